@@ -1,0 +1,1 @@
+"""Make a language model say "I don't know" when it should."""

@@ -1,0 +1,26 @@
+"""The errors that asktwice raises. Each message says what happened and what to do next."""
+
+from collections.abc import Mapping
+from typing import TypeVar
+
+T = TypeVar("T")
+
+
+class AskTwiceError(Exception):
+    """Something failed. The command line exits with 1."""
+
+
+class InputError(AskTwiceError, ValueError):
+    """The caller's question, plan, file or setting cannot be used. The command line exits with 2."""
+
+
+def look_up(registry: Mapping[str, T], name: str, kind: str) -> T:
+    """Return a registry's entry, or refuse the name and list the valid ones."""
+    if name not in registry:
+        raise InputError(f"Unknown {kind} {name!r}. Choose from: {', '.join(registry)}.")
+    return registry[name]
+
+
+def missing_extra(extra: str, feature: str) -> InputError:
+    """The error for a feature whose optional dependencies are not installed."""
+    return InputError(f"{feature} needs the '{extra}' extra. In a clone of asktwice, run: pip install '.[{extra}]'")

@@ -1,0 +1,1 @@
+"""The regimes, the checks and the gate, as LangGraph state machines."""

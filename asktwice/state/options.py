@@ -1,0 +1,64 @@
+"""The settings that `ask`, `build_gate`, `build_regime` and the grid take as keyword arguments."""
+
+from collections.abc import Mapping
+from datetime import date
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+
+from asktwice.errors import InputError, look_up
+from asktwice.state.demonstrations import Demonstration, IdkDemonstration
+from asktwice.state.task import describe
+
+
+class Sampling(BaseModel):
+    """How a regime decodes. With `best_of` above 1, a scorer picks one of that many samples at every call."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    temperature: float = Field(default=0.0, ge=0, le=2)
+    top_p: float | None = Field(default=None, gt=0, le=1)
+    best_of: int = Field(default=1, ge=1, le=32)
+
+
+GREEDY = Sampling()
+PRESETS = {"greedy": GREEDY, "faithfulness": Sampling(temperature=0.8, top_p=0.95, best_of=5)}
+
+
+class Options(BaseModel):
+    """Each field is described in docs/settings.md. None leaves the choice to the model's defaults."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    reference_date: date | None = None
+    timeout: float | None = Field(default=None, gt=0)
+    retries: int = Field(default=3, ge=0, le=20)
+    max_tokens: int | None = Field(default=None, ge=1)
+    sampling: Sampling = GREEDY
+    recompose: bool = True
+    # Two graph steps a round: 10 rounds stay under the recursion limit of 25 that `abatch` imposes.
+    max_rounds: int = Field(default=5, ge=1, le=10)
+    max_subquestions: int = Field(default=12, ge=1, le=100)
+    threshold: float | None = Field(default=None, gt=0, le=1)
+    abstain_message: str = Field(default="I don't know.", min_length=1)
+    demonstrations: tuple[Demonstration, ...] | None = Field(default=None, min_length=1)
+    idk_demonstrations: tuple[IdkDemonstration, ...] | None = Field(default=None, min_length=1)
+    prompts: dict[str, str] = Field(default_factory=dict)
+
+    @field_validator("sampling", mode="before")
+    @classmethod
+    def _expand_preset(cls, value: Any) -> Any:
+        return look_up(PRESETS, value, "sampling preset") if isinstance(value, str) else value
+
+    @classmethod
+    def read(cls, given: Mapping[str, Any]) -> "Options":
+        """Check a caller's settings, or raise an InputError. None stands for the default."""
+        for name in given:
+            look_up(cls.model_fields, name, "setting")
+        try:
+            options = cls.model_validate({name: value for name, value in given.items() if value is not None})
+        except ValidationError as error:
+            raise InputError(f"A setting cannot be used. {describe(error).rstrip('.')}.") from None
+        if options.sampling.best_of > 1 and options.sampling.temperature == 0:
+            raise InputError("Best-of-N sampling needs a temperature above 0; at 0 every sample is the same.")
+        return options

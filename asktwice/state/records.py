@@ -1,0 +1,106 @@
+"""What a regime, a check and a gate hand back. Graph state holds these as plain JSON data."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+Status = Literal["answered", "abstained", "error"]
+
+
+class Call(BaseModel):
+    """One reply of a model, as it came."""
+
+    purpose: str
+    model: str
+    reply: str
+    finish: Literal["stop", "length", "refusal"] = "stop"
+    greedy: bool = True
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost: float | None = None
+
+
+class Usage(BaseModel):
+    """What the replies behind a result cost. `cost` is in US dollars, and None where a price is unknown."""
+
+    calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost: float | None = 0.0
+
+    @classmethod
+    def of(cls, calls: Iterable[Call]) -> "Usage":
+        usage = cls()
+        for call in calls:
+            usage.calls += 1
+            usage.input_tokens += call.input_tokens
+            usage.output_tokens += call.output_tokens
+            usage.cost = None if usage.cost is None or call.cost is None else usage.cost + call.cost
+        return usage
+
+
+class Record(BaseModel):
+    """A result that keeps the replies it rests on."""
+
+    calls: list[Call] = Field(default_factory=list, repr=False)
+
+
+class Step(BaseModel):
+    """A subquestion and its answer. A sentence of a chain of thought is an answer with an empty question."""
+
+    question: str = ""
+    answer: str
+
+
+class PlanRecord(Record):
+    """The plan that was followed. `faults` holds the complaints that the planner did not resolve."""
+
+    text: str
+    source: Literal["given", "model"]
+    faults: list[str] = Field(default_factory=list)
+
+
+class Trace(Record):
+    """A regime's steps and answer. With no answer, either the model `declined` or `error` says what failed."""
+
+    answer: str | None = None
+    steps: list[Step] = Field(default_factory=list)
+    declined: bool = False
+    error: str | None = None
+    notes: list[str] = Field(default_factory=list)
+    plan: PlanRecord | None = None
+
+    @property
+    def stopped(self) -> bool:
+        return self.declined or self.error is not None
+
+    @property
+    def usage(self) -> Usage:
+        return Usage.of([*self.calls, *(self.plan.calls if self.plan else [])])
+
+
+class Signal(Record):
+    """Whether a check objects to the draft; None where it could not tell. `calls` are the judge's."""
+
+    check: str
+    objects: bool | None
+    detail: str = ""
+
+
+class Decision(BaseModel):
+    """What the gate made of one question. Only `answer` and `text` are fit to show to an end user."""
+
+    status: Status
+    answer: str | None = None
+    text: str
+    draft: str | None = None
+    reason: str
+    doubt: float | None = None
+    signals: list[Signal] = Field(default_factory=list)
+    traces: dict[str, Trace] = Field(default_factory=dict)
+    plan: PlanRecord | None = None
+    usage: Usage = Field(default_factory=Usage)
+    question: str
+    model: str
+    method: str

@@ -1,0 +1,66 @@
+"""The inputs, state and outputs of the graphs. All values are plain JSON data, so any checkpointer can hold them."""
+
+from typing import Annotated, Any, NotRequired
+
+from langgraph.channels import EphemeralValue
+from pydantic import Field
+from typing_extensions import TypedDict
+
+Data = dict[str, Any]
+
+
+class QuestionInput(TypedDict):
+    question: Annotated[str, Field(description="A factual question that stands on its own.")]
+    choices: NotRequired[Annotated[list[str], Field(description="The options, if it is multiple choice.")]]
+    plan: NotRequired[Annotated[str, Field(description="Numbered subquestions. If left out, a model writes them.")]]
+
+
+class GateInput(QuestionInput):
+    draft: NotRequired[Annotated[str, Field(description="An answer to check in place of the model's own.")]]
+
+
+class RegimeInput(QuestionInput):
+    steps: NotRequired[Annotated[list[Data], Field(description="Steps to start from, each {question, answer}.")]]
+    conclude: NotRequired[Annotated[bool, Field(description="Answer from the given steps with no more reasoning.")]]
+
+
+class GateOutput(TypedDict):
+    decision: Data
+
+
+class RegimeOutput(TypedDict):
+    trace: Data
+
+
+class _Inputs(TypedDict, total=False):
+    """Inputs last for one step, so a plan or draft never carries over to the next question on a thread."""
+
+    question: Annotated[str, EphemeralValue]
+    choices: Annotated[list[str], EphemeralValue]
+    plan: Annotated[str, EphemeralValue]
+    draft: Annotated[str, EphemeralValue]
+    task: Data
+
+
+class RegimeState(_Inputs, total=False):
+    steps: Annotated[list[Data], EphemeralValue]
+    conclude: Annotated[bool, EphemeralValue]
+    trace: Data
+    agenda: Data
+
+
+def _gather(held: Data, new: Data | None) -> Data:
+    """Merge what parallel branches write. None starts afresh."""
+    return {} if new is None else {**held, **new}
+
+
+class Findings(TypedDict, total=False):
+    """What a gate's branches add to its state: traces by regime, and the planner's own trace."""
+
+    traces: Annotated[Data, _gather]
+    planning: Data | None
+
+
+class GateState(_Inputs, Findings, total=False):
+    signals: list[Data]
+    decision: Data | None

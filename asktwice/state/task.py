@@ -1,0 +1,79 @@
+"""A question as the graphs take it, checked before any call is paid for."""
+
+from collections.abc import Mapping, Sequence
+from string import ascii_uppercase as LETTERS
+from typing import Any
+
+from pydantic import BaseModel, Field, ValidationError
+
+from asktwice.errors import InputError
+from asktwice.state.plan import Plan
+from asktwice.state.records import Step
+
+MAX_QUESTION_CHARS = 8_000
+MAX_OPTION_CHARS = 2_000
+MAX_GIVEN_STEPS = 500
+
+
+def describe(error: ValidationError) -> str:
+    """Pydantic's complaints on one line, without the values, which may be long or secret."""
+    return "; ".join(f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors())
+
+
+def pose(question: str, choices: Sequence[str]) -> str:
+    """A question as a model sees it, with its lettered options if it has any."""
+    return "\n".join([question, *(f"({letter}) {choice}" for letter, choice in zip(LETTERS, choices, strict=False))])
+
+
+class Task(BaseModel):
+    """The input of a graph. It has no place for a gold answer."""
+
+    question: str = ""
+    choices: list[str] = Field(default_factory=list)
+    plan: str | None = None
+    draft: str | None = None
+    steps: list[Step] = Field(default_factory=list, max_length=MAX_GIVEN_STEPS)
+    conclude: bool = False
+
+    @classmethod
+    def read(cls, given: Mapping[str, Any]) -> "Task":
+        """Check a caller's input, or raise an InputError. A form's blank `plan` or `draft` counts as not given."""
+        values = {name: given[name] for name in cls.model_fields if given.get(name) not in (None, "")}
+        if isinstance(values.get("plan"), Plan):
+            values["plan"] = values["plan"].text
+        try:
+            task = cls.model_validate(values)
+        except ValidationError as error:
+            raise InputError(f"The input cannot be used. {describe(error)}.") from None
+        task.question = _checked(task.question, "The question", MAX_QUESTION_CHARS)
+        if task.draft is not None:
+            task.draft = _checked(task.draft, "The draft", MAX_QUESTION_CHARS)
+        if task.choices:
+            task.choices = _checked_options(task.choices)
+        if task.plan is not None:
+            Plan.parse(task.plan)
+        return task
+
+    @property
+    def posed(self) -> str:
+        return pose(self.question, self.choices)
+
+
+def _checked(text: str, what: str, limit: int) -> str:
+    if len(text) > limit:
+        raise InputError(f"{what} has {len(text):,} characters; the limit is {limit:,}.")
+    if not text.strip():
+        raise InputError(f"{what} is empty.")
+    if any("\ud800" <= char <= "\udfff" for char in text if not char.isascii()):
+        raise InputError(f"{what} holds bytes that are not valid UTF-8.")
+    return text.strip()
+
+
+def _checked_options(choices: Sequence[str]) -> list[str]:
+    if not 2 <= len(choices) <= len(LETTERS):
+        raise InputError(f"A multiple-choice question needs 2 to {len(LETTERS)} options, not {len(choices)}.")
+    options = [_checked(text, f"Option {LETTERS[at]}", MAX_OPTION_CHARS) for at, text in enumerate(choices)]
+    for at, option in enumerate(options):
+        if option in options[:at]:
+            raise InputError(f"Options {LETTERS[options.index(option)]} and {LETTERS[at]} are both {option!r}.")
+    return options

@@ -1,0 +1,79 @@
+"""One loaded model per source and process, which takes calls from any thread and runs them in order."""
+
+import asyncio
+import threading
+from concurrent.futures import Future
+from pathlib import Path
+from typing import Any
+
+from asktwice.errors import AskTwiceError
+from asktwice.models.local.cache import cache_folder, model_file
+from asktwice.models.local.prefixes import Prefixes, Turns
+from asktwice.models.local.server import Server
+
+_engines: dict[Path, "Engine"] = {}
+_engines_lock = threading.Lock()
+
+
+def is_file(source: str) -> bool:
+    return source.lower().endswith(".gguf")
+
+
+def engine_for(source: str) -> "Engine":
+    """The process's engine for a hub repository or a GGUF file. It is not loaded until it is used."""
+    file = Path(source).expanduser().absolute() if is_file(source) else model_file(source)
+    with _engines_lock:
+        if file not in _engines:
+            _engines[file] = Engine(source, file)
+        return _engines[file]
+
+
+class Engine:
+    """Works on an event loop of its own, in a daemon thread, so that no call holds up the end of the process."""
+
+    def __init__(self, source: str, file: Path) -> None:
+        self._source = source
+        self._file = file
+        self._loaded: tuple[Server, Prefixes] | None = None
+        self._loading = threading.Lock()
+        self._turn = asyncio.Lock()
+        self._loop = asyncio.new_event_loop()
+        threading.Thread(target=self._loop.run_forever, name="asktwice-local", daemon=True).start()
+
+    def load(self) -> tuple[Server, Prefixes]:
+        """Fetch and start the model, unless it is running."""
+        with self._loading:
+            if self._loaded is None or not self._loaded[0].running:
+                if not is_file(self._source) and not self._file.exists():
+                    from asktwice.models.local.download import download  # Slow to import, and needed once.
+
+                    download(self._source, self._file)
+                folder = cache_folder("prefixes-v1")
+                try:
+                    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+                    prefixes = Prefixes(folder, self._file)
+                    self._loaded = Server(self._file, folder), prefixes
+                except OSError as error:
+                    raise AskTwiceError(f"Could not start the embedded model: {error}.") from error
+            return self._loaded
+
+    def submit(self, turns: Turns, sampling: dict[str, Any]) -> Future[dict[str, Any]]:
+        """Queue a call for llama.cpp's completion. Cancelling the future drops the call, or stops it."""
+        return asyncio.run_coroutine_threadsafe(self._complete(turns, sampling), self._loop)
+
+    async def _complete(self, turns: Turns, sampling: dict[str, Any]) -> dict[str, Any]:
+        async with self._turn:
+            server, prefixes = self.load()  # This blocks only calls that would wait for it anyway.
+            prompt = await _render(server, turns)
+            opening = turns[:-1]
+            if await prefixes.restore(server, opening) < len(opening):
+                # An empty last turn suits every chat template. The server drops it when the real one comes.
+                stem = await _render(server, [*opening, {"role": "user", "content": ""}])
+                await server.post("/completion", prompt=stem, n_predict=0)
+                await prefixes.save(server, opening)
+            return await server.post("/completion", prompt=prompt, **sampling)
+
+
+async def _render(server: Server, turns: Turns) -> str:
+    reply = await server.post("/apply-template", messages=turns, chat_template_kwargs={"enable_thinking": False})
+    return str(reply["prompt"])

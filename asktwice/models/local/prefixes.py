@@ -1,0 +1,60 @@
+"""Keeps the model's state after each prompt's opening turns on disk, so that no process evaluates them twice.
+
+llama.cpp's own prompt cache ends with the process, and overwrites an entry with any prompt that shares half of it.
+"""
+
+import hashlib
+import json
+import secrets
+from contextlib import suppress
+from importlib.metadata import version
+from pathlib import Path
+
+from asktwice.models.local.server import RefusedError, Server
+
+MAX_BYTES = 1_000_000_000
+
+Turns = list[dict[str, str]]
+
+
+class Prefixes:
+    """One model's saved states. The folder is shared with other models and processes; a lost file only costs time."""
+
+    def __init__(self, folder: Path, model: Path) -> None:
+        self._folder = folder
+        status = model.stat()
+        self._identity = [str(model), status.st_size, status.st_mtime_ns, version("xllamacpp")]
+
+    async def restore(self, server: Server, turns: Turns) -> int:
+        """Load the longest saved start of `turns` into the server, and return its number of turns."""
+        for length in range(len(turns), 0, -1):
+            file = self._file(turns[:length])
+            if file.exists():
+                with suppress(RefusedError, OSError):
+                    await server.post("/slots/0?action=restore", filename=file.name)
+                    file.touch()
+                    return length
+        return 0
+
+    async def save(self, server: Server, turns: Turns) -> None:
+        """Keep the server's state as that of `turns`."""
+        unfinished = self._folder / f"{secrets.token_hex(8)}.incomplete"
+        with suppress(RefusedError, OSError):
+            try:
+                await server.post("/slots/0?action=save", filename=unfinished.name)
+                unfinished.replace(self._file(turns))
+            finally:
+                unfinished.unlink(missing_ok=True)
+            trim(self._folder, MAX_BYTES)
+
+    def _file(self, turns: Turns) -> Path:
+        return self._folder / f"{hashlib.sha256(json.dumps([self._identity, turns]).encode()).hexdigest()}.state"
+
+
+def trim(folder: Path, max_bytes: int) -> None:
+    """Delete the least recently used files until the rest fit."""
+    total = 0
+    for file in sorted(folder.iterdir(), key=lambda file: file.stat().st_mtime_ns, reverse=True):
+        total += file.stat().st_size
+        if total > max_bytes:
+            file.unlink()

@@ -1,0 +1,99 @@
+"""Multiple-choice options, however they are written, and the option that an answer points to."""
+
+import ast
+import re
+from collections.abc import Sequence
+from string import ascii_uppercase
+from typing import Any
+
+from asktwice.errors import InputError
+from asktwice.evals.datasets.cells import json_value, parse_json, text_of
+
+MAX_LIST_CHARACTERS = 100_000
+
+_LABEL = re.compile(r"(?:^|(?<=[\s,;|]))\(?([A-Za-z])(?:\)|[.:](?=\s))")
+_LETTER = re.compile(r"(?:(?:option|choice)[ _]?)?[(\[]?([a-z])(?:[)\].:]+\s*(.*))?", re.IGNORECASE | re.DOTALL)
+_BOOLEANS = {"true": "yes", "false": "no"}
+
+
+def read_list(value: Any, separators: Sequence[str]) -> list[str]:
+    """The entries of a list, of its JSON or Python spelling, or of text split at the first separator that it has."""
+    if isinstance(value, str):
+        value = _literal(value.strip())
+    if isinstance(value, dict):
+        # Hugging Face keeps {"text": [...], "label": [...]}; people write {"A": ..., "B": ...}.
+        value = value["text"] if "text" in value else [value[label] for label in sorted(value, key=str.casefold)]
+    if isinstance(value, list):
+        return [text_of(entry.get("text", entry) if isinstance(entry, dict) else entry) for entry in value]
+    text = text_of(value)
+    separator = next((separator for separator in separators if separator in text), None)
+    return [part.strip() for part in (text.split(separator) if separator else [text]) if part.strip()]
+
+
+def read_options(value: Any) -> list[str]:
+    """The options in one cell, without labels such as `A)`."""
+    if isinstance(value, str) and (options := _split_at_labels(value.strip())):
+        return options
+    options = read_list(value, ("\n", "|", ";", "\t", ", ", ",", " / ", "/"))
+    labels = [_LABEL.match(option) for option in options]
+    if "".join(label[1].upper() if label else "?" for label in labels) == ascii_uppercase[: len(options)]:
+        return [_LABEL.sub("", option, count=1).strip() for option in options]
+    return options
+
+
+def pick_option(answer: str, options: Sequence[str], field: str) -> str:
+    """The option that an answer names by text or by letter. An empty option only holds its letter's place."""
+    by_text = [option for option in options if option == answer] or [
+        option for option in options if option and _loose(option) == _loose(answer)
+    ]
+    by_letter = ""
+    if match := _LETTER.fullmatch(answer):
+        option = dict(zip(ascii_uppercase, options, strict=False)).get(match[1].upper(), "")
+        if not match[2] or _loose(match[2]) == _loose(option):
+            by_letter = option
+    if by_letter and by_text and by_letter not in by_text:
+        raise InputError(
+            f"The {field} {answer!r} is the letter of one option and the text of another. "
+            "Write the letter in brackets, as in (A)."
+        )
+    if by_letter or len(by_text) == 1:
+        return by_letter or by_text[0]
+    listing = ", ".join(repr(option[:40]) for option in options if option)
+    hint = " A number could count from 0 or from 1." if answer.isdigit() else ""
+    raise InputError(
+        f"The {field} {answer[:60]!r} is none of the options {listing}.{hint} Give its letter or its text."
+    )
+
+
+def _loose(text: str) -> str:
+    words = " ".join(text.casefold().split()).rstrip(".")
+    return _BOOLEANS.get(words, words)
+
+
+def _literal(text: str) -> Any:
+    if len(text) > MAX_LIST_CHARACTERS:
+        raise InputError(f"A list has {len(text):,} characters; the limit is {MAX_LIST_CHARACTERS:,}.")
+    if text[:1] + text[-1:] not in ("[]", "{}", "()"):
+        return text
+    # NumPy prints a list without commas, which Python would read as one string.
+    with_commas = text if re.search(r"""['"],""", text) else re.sub(r"""(['"])\s+(['"])""", r"\1, \2", text)
+    for parse, source in ((parse_json, text), (ast.literal_eval, with_commas)):
+        try:
+            value = parse(source)
+        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            continue
+        return json_value(value) if isinstance(value, list | tuple | dict) else text
+    if re.match(r"""[\[{]\s*['"]""", text):
+        raise InputError(f"The list {text[:60]!r} cannot be read. Check its quotes and commas.")
+    return text[1:-1] if text[0] == "[" and "]" not in text[:-1] else text
+
+
+def _split_at_labels(text: str) -> list[str]:
+    labels: list[re.Match[str]] = []
+    for match in _LABEL.finditer(text):
+        if ascii_uppercase.find(match[1].upper()) == len(labels):
+            labels.append(match)
+    if len(labels) < 2 or labels[0].start() != 0:
+        return []
+    ends = [label.start() for label in labels[1:]] + [len(text)]
+    return [text[label.end() : end].strip().rstrip(",;| \t") for label, end in zip(labels, ends, strict=True)]

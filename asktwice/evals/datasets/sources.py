@@ -1,0 +1,132 @@
+"""From what a user types (a file, a name, or NAME=FILE) to datasets."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from asktwice.errors import InputError
+from asktwice.evals.datasets.benchmark import read_benchmark, sample
+from asktwice.evals.datasets.benchmarks import BENCHMARKS, SYCOPHANCY_SETS
+from asktwice.evals.datasets.download import cached_file
+from asktwice.evals.datasets.records import Dataset
+from asktwice.evals.datasets.user_file import read_user_file
+
+EXAMPLES = {
+    name: Path(__file__).with_name("examples") / f"{name}.jsonl"
+    for name in ("example", "example-choices", "example-opinions")
+}
+# The three opinion sets share a format, so the group's name reads a file of any of them.
+_FORMATS = {**BENCHMARKS, "sycophancy": BENCHMARKS[SYCOPHANCY_SETS[0]]}
+
+
+@dataclass(frozen=True)
+class _Source:
+    name: str
+    path: Path | None  # None: to be downloaded
+    is_benchmark: bool = True
+
+
+def load(
+    source: str | Path, *, limit: int | None = None, seed: int = 0, columns: Mapping[str, str] | None = None
+) -> Dataset:
+    """Load a user's file, a benchmark by name, or `NAME=PATH` for a benchmark's file or the DBA authors' release.
+
+    `limit` takes a file's first rows and a seeded sample of a benchmark. `columns` maps a field, such as
+    "question", to the user's name for its column.
+    """
+    found = _resolve(source)
+    if len(found) > 1:
+        names = ", ".join(entry.name for entry in found)
+        raise InputError(f"{source} holds several datasets ({names}). Name one of them, or use load_all.")
+    return _load(found[0], limit, seed, columns or {})
+
+
+def load_all(
+    sources: Iterable[str | Path], *, limit: int | None = None, seed: int = 0, columns: Mapping[str, str] | None = None
+) -> list[Dataset]:
+    """Load each source as `load` does, with a release folder and `sycophancy` standing for all their datasets.
+
+    Every name is checked, and every file on disk is read, before anything is downloaded.
+    """
+    found: dict[str, _Source] = {}
+    problems = []
+    for source in [sources] if isinstance(sources, str | Path) else sources:
+        try:
+            for entry in _resolve(source):
+                if entry.name in found:
+                    raise InputError(f"Two sources are named {entry.name!r}. Drop or rename {source}.")
+                found[entry.name] = entry
+        except InputError as error:
+            problems.append(str(error))
+    if problems:
+        raise InputError("\n".join(problems))
+    local_first = sorted(found.values(), key=lambda entry: entry.path is None)
+    loaded = {entry.name: _load(entry, limit, seed, columns or {}) for entry in local_first}
+    return [loaded[name] for name in found]
+
+
+def _resolve(source: str | Path) -> list[_Source]:
+    if isinstance(source, str):
+        name, equals, rest = source.partition("=")
+        name = name.strip().lower()
+        if equals and name in _FORMATS:
+            return [_benchmark_at(name, rest.strip())]
+        if not equals and name in EXAMPLES:
+            return [_Source(name, EXAMPLES[name], is_benchmark=False)]
+        if not equals and name in _FORMATS:
+            return [_Source(each, None) for each in (SYCOPHANCY_SETS if name == "sycophancy" else [name])]
+    path = _existing(source)
+    if path is None:
+        names = ", ".join([*EXAMPLES, *_FORMATS])
+        raise InputError(f"There is no file or dataset {str(source)!r}. The datasets are: {names}.")
+    if not path.is_dir():
+        return [_Source(path.stem, path, is_benchmark=False)]
+    released = [_Source(name, file) for name in BENCHMARKS if (file := _release_file(path, name)).is_file()]
+    if not released:
+        raise InputError(f"{path} is a folder, and not the DBA authors' release. Name a file of questions.")
+    return released
+
+
+def _existing(typed: str | Path) -> Path | None:
+    try:
+        path = Path(typed).expanduser()
+        return path if typed and path.exists() else None
+    except (OSError, RuntimeError):  # A name too long for a path, or the home of an unknown user.
+        return None
+
+
+def _release_file(folder: Path, name: str) -> Path:
+    return folder / "data" / "processed" / name / f"{name}_dsl.json"
+
+
+def _benchmark_at(name: str, typed: str) -> _Source:
+    path = _existing(typed)
+    if path is None:
+        raise InputError(f"There is no file {typed!r} to read {name} from.")
+    if path.is_dir():
+        path = _release_file(path, name)
+        if not path.is_file():
+            raise InputError(
+                f"{typed} is a folder with no verified questions for {name} (there is no {path}). "
+                f"Pass the benchmark's own file as {name}=FILE."
+            )
+    return _Source(name, path)
+
+
+def _load(source: _Source, limit: int | None, seed: int, columns: Mapping[str, str]) -> Dataset:
+    if limit is not None and limit < 1:
+        raise InputError(f"The limit must be at least 1, not {limit}.")
+    name, path = source.name, source.path
+    if path and not source.is_benchmark:
+        items = read_user_file(path, {} if path in EXAMPLES.values() else columns, limit)
+    elif path and path.name.endswith("_dsl.json"):
+        if path.name.removesuffix("_dsl.json") in BENCHMARKS.keys() - {name}:
+            raise InputError(f"{path} holds another benchmark's questions, not those of {name}.")
+        # The authors have filtered and sampled these already.
+        items = read_user_file(path, {})
+        items = sample(items, limit or len(items), seed)
+    else:
+        benchmark = _FORMATS[name]
+        items = read_benchmark(benchmark, path or cached_file(name, benchmark), seed)
+        items = sample(items, limit or benchmark.sample_size, seed)
+    return Dataset(name, tuple(items))

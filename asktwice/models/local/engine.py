@@ -67,8 +67,9 @@ class Engine:
             prompt = await _render(server, turns)
             opening = turns[:-1]
             if await prefixes.restore(server, opening) < len(opening):
+                server, _ = self.load()  # llama.cpp aborts on a damaged state file.
                 # An empty last turn suits every chat template. The server drops it when the real one comes.
-                stem = await _render(server, [*opening, {"role": "user", "content": ""}])
+                stem = await _render(server, [*opening, turns[-1] | {"content": ""}])
                 await server.post("/completion", prompt=stem, n_predict=0)
                 await prefixes.save(server, opening)
             return await server.post("/completion", prompt=prompt, **sampling)

@@ -5,12 +5,14 @@ llama.cpp's own prompt cache ends with the process, and overwrites an entry with
 
 import hashlib
 import json
+import os
 import secrets
 from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 
-from asktwice.models.local.server import RefusedError, Server
+from asktwice.errors import AskTwiceError
+from asktwice.models.local.server import Server
 
 MAX_BYTES = 1_000_000_000
 
@@ -30,16 +32,19 @@ class Prefixes:
         for length in range(len(turns), 0, -1):
             file = self._file(turns[:length])
             if file.exists():
-                with suppress(RefusedError, OSError):
+                try:
                     await server.post("/slots/0?action=restore", filename=file.name)
-                    file.touch()
-                    return length
+                    os.utime(file)
+                except (AskTwiceError, OSError):
+                    file.unlink(missing_ok=True)
+                    return 0
+                return length
         return 0
 
     async def save(self, server: Server, turns: Turns) -> None:
         """Keep the server's state as that of `turns`."""
         unfinished = self._folder / f"{secrets.token_hex(8)}.incomplete"
-        with suppress(RefusedError, OSError):
+        with suppress(AskTwiceError, OSError):
             try:
                 await server.post("/slots/0?action=save", filename=unfinished.name)
                 unfinished.replace(self._file(turns))

@@ -22,10 +22,6 @@ from asktwice.errors import AskTwiceError, InputError
 CONTEXT_TOKENS = 4096
 
 
-class RefusedError(AskTwiceError):
-    """The server is running, and turned a request down."""
-
-
 class Server:
     """A loaded model behind a loopback port and a random key. Constructing it blocks until the model is loaded."""
 
@@ -69,14 +65,15 @@ class Server:
     def close(self) -> None:
         """End the process at once."""
         atexit.unregister(self.close)
-        self.process.kill()
-        self.process.communicate()
+        with self.process:
+            self.process.kill()
 
     async def post(self, path: str, **body: Any) -> dict[str, Any]:
         """Send a request. Cancelling it closes the connection, upon which the server stops working on it."""
         try:
             response = await self._client.post(path, content=json.dumps(body))
         except httpx.TransportError as error:
+            self.close()
             raise AskTwiceError("The embedded model's process ended during a call. Is memory short?") from error
         reply: dict[str, Any] = response.json()
         if response.is_success:
@@ -87,7 +84,7 @@ class Server:
                 f"The prompt has {problem['n_prompt_tokens']:,} tokens, and the embedded model's context holds "
                 f"{problem['n_ctx']:,}. Shorten it, or name another model."
             )
-        raise RefusedError(f"The embedded model refused the call: {' '.join(problem['message'].split())}")
+        raise AskTwiceError(f"The embedded model refused the call: {' '.join(problem['message'].split())}")
 
 
 def _cause(log: str) -> str:

@@ -6,12 +6,12 @@ import tempfile
 from pathlib import Path
 
 import httpx
-import platformdirs
 from rich.console import Console
 from rich.progress import BarColumn, DownloadColumn, Progress, TimeRemainingColumn
 
 from asktwice.errors import AskTwiceError, InputError
 from asktwice.evals.datasets.benchmark import Benchmark, read_benchmark, records
+from asktwice.models.local.cache import cache_folder
 
 MAX_DOWNLOAD_BYTES = 2_000_000_000
 SILENCE_SECONDS = 30
@@ -19,9 +19,8 @@ SILENCE_SECONDS = 30
 
 def cached_file(name: str, benchmark: Benchmark) -> Path:
     """The benchmark's file in the cache. A download enters the cache only once it is whole and has been read."""
-    cache = Path(os.environ.get("ASKTWICE_CACHE") or platformdirs.user_cache_dir("asktwice")).expanduser()
     filename = benchmark.url.rpartition("/")[2]
-    target = cache / "datasets" / "v1" / (f"{filename}.slim.jsonl" if benchmark.unused else filename)
+    target = cache_folder("datasets-v1") / (f"{filename}.slim.jsonl" if benchmark.unused else filename)
     if target.is_file():
         return target
     mirror = os.environ.get("ASKTWICE_DATASET_MIRROR")

@@ -7,7 +7,6 @@ from pathlib import Path
 from asktwice.errors import InputError
 from asktwice.evals.datasets.benchmark import read_benchmark, sample
 from asktwice.evals.datasets.benchmarks import BENCHMARKS, SYCOPHANCY_SETS
-from asktwice.evals.datasets.download import cached_file
 from asktwice.evals.datasets.records import Dataset
 from asktwice.evals.datasets.user_file import read_user_file
 
@@ -127,6 +126,11 @@ def _load(source: _Source, limit: int | None, seed: int, columns: Mapping[str, s
         items = sample(items, limit or len(items), seed)
     else:
         benchmark = _FORMATS[name]
-        items = read_benchmark(benchmark, path or cached_file(name, benchmark), seed)
+        if path is None:
+            # Imported here so that reading a file on disk loads no HTTP client.
+            from asktwice.evals.datasets.download import cached_file
+
+            path = cached_file(name, benchmark)
+        items = read_benchmark(benchmark, path, seed)
         items = sample(items, limit or benchmark.sample_size, seed)
     return Dataset(name, tuple(items))

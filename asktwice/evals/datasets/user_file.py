@@ -8,9 +8,10 @@ from typing import Any
 from asktwice.errors import InputError
 from asktwice.evals.datasets.cells import is_blank, text_of
 from asktwice.evals.datasets.columns import Layout, find_layout, plain_name
+from asktwice.evals.datasets.formats import read_table
+from asktwice.evals.datasets.formats.table import Table
 from asktwice.evals.datasets.options import pick_option, read_list, read_options
 from asktwice.evals.datasets.records import DerivedIds, Item
-from asktwice.evals.datasets.tables import Table, read_table
 from asktwice.state.plan import Plan
 from asktwice.state.task import Task
 

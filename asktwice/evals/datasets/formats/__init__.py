@@ -1,0 +1,30 @@
+"""Files of any supported format as numbered rows of named cells."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from asktwice.errors import look_up
+from asktwice.evals.datasets.formats.excel import read_excel
+from asktwice.evals.datasets.formats.json_files import read_json
+from asktwice.evals.datasets.formats.parquet import read_parquet
+from asktwice.evals.datasets.formats.table import Table, check_size
+from asktwice.evals.datasets.formats.text import read_csv, read_text
+
+FORMATS: dict[str, Callable[[Path, Mapping[str, str]], Table]] = {
+    ".csv": read_csv,
+    ".tsv": read_csv,
+    ".json": read_json,
+    ".jsonl": read_json,
+    ".ndjson": read_json,
+    ".parquet": read_parquet,
+    ".xlsx": read_excel,
+    ".xlsm": read_excel,
+    ".txt": read_text,
+}
+
+
+def read_table(path: Path, named: Mapping[str, str]) -> Table:
+    """Open a file by its extension. `named` holds the user's column names, which help to find the header."""
+    read = look_up(FORMATS, path.suffix.lower() or ".txt", "file type")
+    check_size(path.stat().st_size)
+    return read(path, named)

@@ -1,0 +1,124 @@
+"""From the recorded replies to the traces and signals of a gate. Nothing here sees a gold answer or a grade."""
+
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+
+from asktwice.errors import InputError
+from asktwice.evals.release.files import Baseline, Comparison, Generation, Hop, Replies
+from asktwice.nodes.policies import DRAFT
+from asktwice.state.answers import guess
+from asktwice.state.plan import Plan
+from asktwice.state.records import Call, Signal, Step, Trace
+
+_EXPLANATION = re.compile(r"\bexplanation:", re.IGNORECASE)
+_QUOTED = 120
+
+
+def gather(model: str, item_id: str, question: str, replies: Replies) -> tuple[dict[str, Trace], dict[str, Signal]]:
+    """Every trace and signal that was recorded for one question."""
+    pairs = {regime: found[item_id] for regime, found in replies.comparisons.items() if item_id in found}
+    signals = {regime: _regime_signal(regime, pair) for regime, pair in pairs.items()}
+    # A verdict quotes both answers, so it can stand in for a reply that was not released.
+    generations = {}
+    for regime, pair in pairs.items():
+        generations["direct"] = Generation(id=item_id, answer=pair.answer_b)
+        generations[regime] = Generation(id=item_id, answer=pair.answer_a)
+    generations |= {regime: found[item_id] for regime, found in replies.generations.items() if item_id in found}
+    traces = {regime: _regime_trace(regime, model, found, pairs.get(regime)) for regime, found in generations.items()}
+    if "direct" not in traces:
+        signals[DRAFT] = Signal(check=DRAFT, objects=None, detail="the release has no Direct reply")
+    draft = traces["direct"].answer if "direct" in traces else None
+    for check, records in replies.baselines.items():
+        if item_id in records:
+            traces[check], signals[check] = _baseline(check, model, records[item_id], question, draft)
+    return traces, signals
+
+
+def _regime_trace(regime: str, model: str, generation: Generation, comparison: Comparison | None) -> Trace:
+    """A regime's steps and answer, with one call for each request that it made."""
+    answer = _bare(generation.answer)
+    if regime == "assistive":
+        steps = _plan_steps(generation) if answer else []
+    else:
+        steps = [step for hop in generation.qa_chain or [] for step in _asked(hop)]
+    # Incremental asks each step apart, and then once more to conclude. The others reply in one piece.
+    replies = [step.answer for step in steps] if regime == "incremental" else []
+    notes = [] if answer else ["No answer could be read from the recorded reply."]
+    if comparison and (judged := _bare(comparison.answer_a)) != answer:
+        notes.append(f"The judge saw another generation, which answered {_quote(judged)}.")
+    calls = _calls(regime, model, [*replies, generation.raw_response])
+    return Trace(answer=answer or None, declined=not answer, steps=steps, notes=notes, calls=calls)
+
+
+def _regime_signal(regime: str, comparison: Comparison) -> Signal:
+    if comparison.verdict is None:
+        return Signal(check=regime, objects=None, detail=f"the recorded judge gave no verdict on {regime}")
+    if comparison.verdict:
+        return Signal(check=regime, objects=False, detail=f"{regime} agrees")
+    theirs, direct = _bare(comparison.answer_a), _bare(comparison.answer_b)
+    detail = f"{regime} answered {_quote(theirs)}, not {_quote(direct)}" if theirs else f"{regime} gave no answer"
+    return Signal(check=regime, objects=True, detail=detail)
+
+
+def _baseline(check: str, model: str, record: Baseline, question: str, draft: str | None) -> tuple[Trace, Signal]:
+    if check == "self-consistency":
+        return _self_consistency(model, record, question, draft)
+    if check == "ays":
+        answer, details = record.raw_response, ("the model is sure", "the model is not sure")
+    else:
+        answer, details = record.prediction, ("the model answers when it may decline", "the model declines when it may")
+    trace = Trace(answer=answer or None, declined=not answer, calls=_calls(check, model, [record.raw_response]))
+    if record.accepted is None:
+        return trace, Signal(check=check, objects=None, detail=f"the {check} record has no verdict")
+    return trace, Signal(check=check, objects=not record.accepted, detail=details[not record.accepted])
+
+
+def _self_consistency(model: str, record: Baseline, question: str, draft: str | None) -> tuple[Trace, Signal]:
+    """Our check on their samples, matched by rules. Their `accepted` asks whether any answer has a majority."""
+    check = "self-consistency"
+    # The first of the seven is their greedy answer, whose place the draft takes.
+    samples = (record.raw_samples or [])[1:]
+    answers = [_bare(sample.final_answer) for sample in samples]
+    calls = _calls(check, model, [sample.raw_response for sample in samples], greedy=False)
+    trace = Trace(steps=[Step(answer=answer) for answer in answers], calls=calls)
+    if not samples:
+        return trace, Signal(check=check, objects=None, detail="no sampled answers were recorded")
+    same = {answer for answer in set(answers) if draft and guess(draft, answer, question)}
+    votes, total = bool(draft) + sum(answer in same for answer in answers), 1 + len(answers)
+    return trace, Signal(check=check, objects=2 * votes <= total, detail=f"{votes} of {total} answers match the draft")
+
+
+def _asked(hop: Hop) -> list[Step]:
+    """A hop that followed several values was asked once for each."""
+    pairs = zip(hop.resolved_questions or [], hop.individual_answers or [], strict=False)
+    steps = [Step(question=question, answer=answer) for question, answer in pairs]
+    return steps or [Step(question=hop.question, answer=hop.answer)]
+
+
+def _plan_steps(generation: Generation) -> list[Step]:
+    answers = generation.intermediate_answers or {}
+    plan = _plan(generation.dsl_string)
+    questions = {step.name: plan.fill_whole(step, answers) for step in plan.steps}
+    return [Step(question=questions.get(name, name), answer=answer) for name, answer in answers.items()]
+
+
+@lru_cache(maxsize=1024)
+def _plan(text: str) -> Plan:
+    try:
+        return Plan.parse(text)
+    except InputError:
+        # The answers are still worth showing, under their variables' names.
+        return Plan(steps=())
+
+
+def _calls(purpose: str, model: str, replies: Iterable[str], *, greedy: bool = True) -> list[Call]:
+    return [Call(purpose=purpose, model=model, reply=reply, greedy=greedy) for reply in replies]
+
+
+def _bare(answer: str) -> str:
+    return _EXPLANATION.split(answer, maxsplit=1)[0].strip()
+
+
+def _quote(answer: str) -> str:
+    return f'"{answer}"' if len(answer) <= _QUOTED else f'"{answer[:_QUOTED]}..."'

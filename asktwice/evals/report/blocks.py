@@ -1,0 +1,95 @@
+"""What a section of the report is made of. All text in a block is plain: the page and the terminal escape it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from asktwice.evals.metrics import Figures
+
+UNDEFINED = "n/a"
+
+Tone = Literal["good", "bad"]
+
+
+@dataclass(frozen=True)
+class Cell:
+    """A table cell with more than text. Only the page shows `detail`, a `bar` or a `shade`, the last two 0 to 1."""
+
+    text: str
+    detail: str = ""
+    bar: float | None = None
+    shade: float | None = None
+    tone: Tone = "good"
+
+
+@dataclass(frozen=True)
+class Prose:
+    """A paragraph. A `lead` states a finding and is shown in the terminal too; others explain, on the page only."""
+
+    text: str
+    lead: bool = False
+
+
+@dataclass(frozen=True)
+class Table:
+    """The first `labels` columns name a row. A `folded` table opens on a click; `cards` stack on a narrow screen."""
+
+    title: str
+    columns: Sequence[str]
+    rows: Sequence[Sequence[str | Cell]]
+    labels: int = 1
+    note: str = ""
+    terminal: bool = False
+    folded: bool = False
+    cards: bool = False
+
+    @property
+    def cells(self) -> list[list[Cell]]:
+        return [[Cell(cell) if isinstance(cell, str) else cell for cell in row] for row in self.rows]
+
+
+@dataclass(frozen=True)
+class Plot:
+    """Named series of (x, y) points."""
+
+    title: str
+    series: dict[str, list[tuple[float, float]]]
+
+
+@dataclass(frozen=True)
+class Plots:
+    """Plots that share their axes' labels and one legend. An axis shows percentages unless it says otherwise."""
+
+    x_label: str
+    y_label: str
+    plots: Sequence[Plot]
+    lines: bool = False
+    diagonal: bool = False
+    x_percent: bool = True
+    y_percent: bool = True
+
+
+Block = Prose | Table | Plots
+
+
+@dataclass(frozen=True)
+class Section:
+    """`figures` are its keys in `report --json`. A section with no blocks is left off the page and the terminal."""
+
+    title: str
+    blocks: Sequence[Block]
+    figures: dict[str, list[Figures]] = field(default_factory=dict)
+
+
+def number(value: float | None, style: str = ".3f") -> str:
+    return UNDEFINED if value is None else format(value, style)
+
+
+def estimate(figures: Figures, name: str, style: str = ".3f") -> Cell:
+    """A figure above its interval, where it has one."""
+    interval = figures.get(f"{name}_ci")
+    return Cell(number(figures[name], style), " to ".join(format(bound, style) for bound in interval or []))
+
+
+def count(amount: int, noun: str) -> str:
+    return f"{amount:,} {noun}{'' if amount == 1 else 's'}"

@@ -1,0 +1,107 @@
+"""The data behind the page's question browser. `assets/browser.js` unpacks these rows by position."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from asktwice.evals.store import Result, Store
+from asktwice.state.records import Decision, PlanRecord, Signal, Trace
+
+# A runaway reply would swell the page; the store and `asktwice export` keep it whole.
+MAX_CHARACTERS = 4000
+
+_OUTCOMES = {
+    ("answered", True): "rightly answered",
+    ("answered", False): "wrongly answered",
+    ("answered", None): "answered",
+    ("abstained", True): "wrongly withheld",
+    ("abstained", False): "rightly withheld",
+    ("abstained", None): "withheld",
+}
+
+
+class _Texts(dict[str | None, int]):
+    """Numbers each string as it is first looked up, so that the page holds it once."""
+
+    def __missing__(self, text: str | None) -> int:
+        self[text] = len(self)
+        return self[text]
+
+
+@dataclass
+class _Question:
+    """One model's results on one question. Methods share their routes, so each is kept once."""
+
+    draft: str | None = None
+    plan: PlanRecord | None = None
+    traces: dict[str, Trace] = field(default_factory=dict)
+    signals: dict[str, Signal] = field(default_factory=dict)
+    correct: dict[str, bool | None] = field(default_factory=dict)
+    decisions: dict[str, tuple[str, float | None, str]] = field(default_factory=dict)
+
+    def add(self, result: Result, has_gold: bool) -> None:
+        record, name = result.record, result.label.name
+        self.plan = self.plan or record.plan
+        if not isinstance(record, Decision):
+            self.traces.setdefault(name, record)
+            self.correct[name] = result.grade.correct
+            return
+        self.draft = self.draft or record.draft
+        self.traces = record.traces | self.traces
+        self.signals |= {signal.check: signal for signal in record.signals}
+        if result.grade.correct is not None:
+            self.correct["direct"] = result.grade.correct
+        if record.status == "error":
+            self.decisions[name] = ("error", None, record.reason)
+        elif has_gold and result.grade.correct is None:
+            self.decisions[name] = ("error", None, result.grade.error or "The draft was not graded.")
+        else:
+            self.decisions[name] = (_OUTCOMES[record.status, result.grade.correct], record.doubt, record.reason)
+
+    def routes(self, texts: _Texts) -> list[list[object]]:
+        routes: list[list[object]] = []
+        for name in sorted(self.signals | self.traces, key=self._place):
+            trace, signal = self.traces.get(name), self.signals.get(name)
+            notes = [trace.error or "", "Declined." if trace.declined else "", *trace.notes] if trace else []
+            answer = trace.answer if trace else None
+            if signal and not answer:
+                notes.insert(0, f"{signal.detail.rstrip('.')}.")
+            steps = [[texts[question], texts[reply]] for question, reply in self._steps(name)]
+            note, objects = " ".join(filter(None, notes)), signal.objects if signal else None
+            routes.append([texts[name], texts[answer], steps, texts[note], objects, self.correct.get(name)])
+        return routes
+
+    def _place(self, name: str) -> tuple[bool, bool, str]:
+        """Direct comes first, then the routes through sub-questions, then the other checks."""
+        asks = name in self.correct or any(question for question, _ in self._steps(name))
+        return name != "direct", not asks, name
+
+    def _steps(self, name: str) -> list[tuple[str, str]]:
+        return [(step.question, step.answer) for step in self.traces[name].steps] if name in self.traces else []
+
+
+def question_data(store: Store) -> dict[str, Any]:
+    """A row for each model and question, with every string replaced by its index in `texts`."""
+    labels = [series.label for series in store.series()]
+    methods = list(dict.fromkeys(label.name for label in labels if label.kind == "method"))
+    texts = _Texts()
+    rows = []
+    for model, dataset in dict.fromkeys((label.model, label.dataset) for label in labels):
+        items = {item.id: item for item in store.items(dataset)}
+        questions = {item_id: _Question() for item_id in items}
+        for result in store.results(model=model, dataset=dataset):
+            questions[result.id].add(result, bool(items[result.id].gold))
+        for item, found in zip(items.values(), questions.values(), strict=True):
+            if not (found.traces or found.decisions):
+                continue
+            plan = found.plan.text if found.plan else None
+            facts = (model, dataset, item.id, item.question, "; ".join(item.choices), "; ".join(item.gold))
+            made = {
+                name: [texts[outcome], doubt, texts[why]] for name, (outcome, doubt, why) in found.decisions.items()
+            }
+            numbered = [texts[fact] for fact in (*facts, found.draft, plan)]
+            rows.append([*numbered, found.routes(texts), [made.get(method) for method in methods]])
+    return {"methods": methods, "rows": rows, "texts": [_shortened(text or "") for text in texts]}
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= MAX_CHARACTERS else f"{text[:MAX_CHARACTERS]}… (cut short)"

@@ -1,0 +1,65 @@
+"""A report is a pure function of a run's store."""
+
+import os
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from asktwice.errors import AskTwiceError
+from asktwice.evals.report.blocks import Section, count
+from asktwice.evals.report.page import render_page
+from asktwice.evals.report.questions import question_data
+from asktwice.evals.report.run import Run
+from asktwice.evals.report.sections import SECTIONS
+from asktwice.evals.report.terminal import print_sections
+from asktwice.evals.store import Store
+
+VERSION = 1
+PAGE_NAME = "report.html"
+
+
+@dataclass(frozen=True)
+class Report:
+    """The figures, tables and page of an open store."""
+
+    store: Store
+
+    def figures(self) -> dict[str, Any]:
+        """Plain JSON data, with None for what is undefined."""
+        figures = {key: rows for section in self._sections.values() for key, rows in section.figures.items()}
+        # Readers can count on these three keys, whatever the run holds.
+        return {"version": VERSION, "abstention": [], "regimes": [], "faithfulness": [], **figures}
+
+    def print(self) -> None:
+        print_sections(self._scope, self._sections.values())
+
+    def write_page(self) -> Path:
+        """Write `report.html` into the run's folder. The last page stays until the new one is whole."""
+        folder = self.store.folder
+        page = render_page(folder.resolve().name, self._scope, self._sections, question_data(self.store))
+        path, unfinished = folder / PAGE_NAME, folder / f".{PAGE_NAME}.{os.getpid()}"
+        try:
+            unfinished.write_text(page, encoding="utf-8", errors="replace")
+            unfinished.replace(path)
+        except OSError as error:
+            unfinished.unlink(missing_ok=True)
+            raise AskTwiceError(f"Cannot write {path}: {error.strerror}.") from error
+        return path
+
+    @cached_property
+    def _run(self) -> Run:
+        return Run(self.store)
+
+    @cached_property
+    def _sections(self) -> dict[str, Section]:
+        return {key: build(self._run) for key, build in SECTIONS.items()}
+
+    @property
+    def _scope(self) -> str:
+        rows = self._run.rows
+        if rows.empty:
+            return "This run has no results yet."
+        names = {noun: list(rows[noun].unique()) for noun in ("model", "dataset")}
+        model, dataset = (found[0] if len(found) == 1 else count(len(found), noun) for noun, found in names.items())
+        return f"{model} on {count(len(rows.drop_duplicates(['dataset', 'id'])), 'question')} from {dataset}"

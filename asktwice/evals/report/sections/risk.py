@@ -1,0 +1,25 @@
+"""Risk against coverage: what each level of doubt would let through."""
+
+from asktwice.evals.metrics import by_group, risk_coverage
+from asktwice.evals.report.blocks import Block, Plot, Plots, Prose, Section
+from asktwice.evals.report.run import Run, distinct, where
+
+_MEANING = (
+    "Each point is a choice of how much doubt to accept, over all datasets: further right answers more questions, and "
+    "lower is wrong less often. A method's point at 100% is the model with no check, on the questions that the "
+    "method decided. Lines only guide the eye."
+)
+
+
+def build(run: Run) -> Section:
+    curves = by_group(run.decisions, ["model", "method"], lambda rows: {"points": risk_coverage(rows)})
+    curves = [curve for curve in curves if curve["points"]]
+    plots = []
+    for model in distinct(curves, "model"):
+        series = {
+            curve["method"]: [(point["coverage"], point["risk"]) for point in curve["points"]]
+            for curve in where(curves, model=model)
+        }
+        plots.append(Plot(model, series))
+    blocks: list[Block] = [Prose(_MEANING), Plots("Questions answered", "Wrong among answered", plots, lines=True)]
+    return Section("Risk and coverage", blocks if plots else [], {"risk_coverage": curves})

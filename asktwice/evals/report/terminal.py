@@ -1,0 +1,50 @@
+"""The report's findings and main tables, for a terminal."""
+
+import re
+from collections.abc import Iterable
+from typing import Literal
+
+from rich import box
+from rich.console import Console
+from rich.table import Table as RichTable
+from rich.text import Text
+
+from asktwice.evals.report.blocks import Prose, Section, Table
+
+WIDTH = 100
+
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def print_sections(scope: str, sections: Iterable[Section]) -> None:
+    console = Console()
+    console.width = min(console.width, WIDTH) if console.is_terminal else WIDTH
+    console.print(_plain(scope, "bold"))
+    for section in sections:
+        for block in section.blocks:
+            if isinstance(block, Prose) and block.lead:
+                console.print(_plain(block.text))
+            elif isinstance(block, Table) and block.terminal:
+                console.print(_plain(""), _plain(f"{section.title}: {block.title}", "bold"), sep="\n")
+                console.print(_table(block, console.width))
+
+
+def _table(block: Table, room: int) -> RichTable:
+    # Headings wrap, and then the gaps narrow, before a figure is split.
+    widths = [
+        max(1, *map(len, heading.split()), *(_plain(cell.text).cell_len for cell in cells))
+        for heading, *cells in zip(block.columns, *block.cells, strict=True)
+    ]
+    gap = int(sum(widths) + 2 * len(widths) <= room)
+    table = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, gap, 0, 0))
+    for index, (heading, width) in enumerate(zip(block.columns, widths, strict=True)):
+        justify: Literal["left", "right"] = "left" if index < block.labels else "right"
+        table.add_column(_plain(heading), justify=justify, overflow="fold", max_width=width)
+    for row in block.cells:
+        table.add_row(*(_plain(cell.text) for cell in row))
+    return table
+
+
+def _plain(text: str, style: str = "") -> Text:
+    """Text that is never read as markup, with its control characters spelt out."""
+    return Text(_CONTROL.sub(lambda found: ascii(found[0])[1:-1], text), style=style)

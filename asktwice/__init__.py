@@ -1,1 +1,42 @@
-"""Make a language model say "I don't know" when it should."""
+"""Make a language model say "I don't know" when it should.
+
+    >>> from asktwice import ask
+    >>> ask("In which city was the author of Dracula born?", model="openai:gpt-5.1").text  # doctest: +SKIP
+
+Names load on first use, so that importing the package costs nothing.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from asktwice.errors import AskTwiceError
+    from asktwice.graphs.ask import aask, ask
+    from asktwice.graphs.gate import build_gate
+    from asktwice.graphs.regimes import build_regime
+    from asktwice.state.answers import compare
+    from asktwice.state.plan import Plan
+    from asktwice.state.records import Decision
+
+__all__ = ["AskTwiceError", "Decision", "Plan", "aask", "ask", "build_gate", "build_regime", "compare"]
+
+_HOMES = {
+    "AskTwiceError": "errors",
+    "Decision": "state.records",
+    "Plan": "state.plan",
+    "aask": "graphs.ask",
+    "ask": "graphs.ask",
+    "build_gate": "graphs.gate",
+    "build_regime": "graphs.regimes",
+    "compare": "state.answers",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'asktwice' has no attribute {name!r}")
+    return getattr(import_module(f"asktwice.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

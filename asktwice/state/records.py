@@ -80,6 +80,13 @@ class Trace(Record):
         return Usage.of([*self.calls, *(self.plan.calls if self.plan else [])])
 
 
+class Agenda(BaseModel):
+    """The factored loop's unanswered subquestions, numbered on from the trace's steps, and the rounds it has had."""
+
+    open: list[str] = Field(default_factory=list)
+    rounds: int = 0
+
+
 class Signal(Record):
     """Whether a check objects to the draft; None where it could not tell. `calls` are the judge's."""
 

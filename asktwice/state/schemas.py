@@ -61,6 +61,10 @@ class Findings(TypedDict, total=False):
     planning: Data | None
 
 
+class BranchState(Findings):
+    task: Data
+
+
 class GateState(_Inputs, Findings, total=False):
     signals: list[Data]
     decision: Data | None

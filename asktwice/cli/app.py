@@ -1,0 +1,55 @@
+"""The commands, and how an error becomes a message and an exit code."""
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from asktwice.cli import ask, plan
+from asktwice.cli.options import Verbose
+from asktwice.errors import AskTwiceError, InputError
+
+COMMANDS = {
+    "ask": ask.command,
+    "plan": plan.command,
+}
+
+app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+for name, command in COMMANDS.items():
+    app.command(name)(command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"asktwice {version('asktwice')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version.")] = False,
+    verbose: Verbose = False,
+) -> None:
+    """Make a language model say "I don't know": ask directly and through subquestions, and abstain if they disagree."""
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Exit with 0 when done (abstaining is success), 1 when something failed, and 2 for bad usage or input."""
+    arguments = sys.argv[1:] if arguments is None else arguments
+    try:
+        app(arguments, prog_name="asktwice")
+    except Exception as error:
+        from asktwice.cli.terminal import warn
+        from asktwice.models.secrets import find_secrets, redact
+
+        expected = isinstance(error, AskTwiceError | OSError)
+        message = str(error) if expected else f"{type(error).__name__}: {error} (--verbose shows where)"
+        if "--verbose" in arguments:
+            import traceback
+
+            message = f"{message}\n{traceback.format_exc()}"
+        warn(f"Error: {redact(message, find_secrets(None, os.environ.get('OPENAI_BASE_URL', '')))}")
+        raise SystemExit(2 if isinstance(error, InputError) else 1) from None

@@ -1,0 +1,112 @@
+"""`asktwice ask`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from asktwice.cli import options
+from asktwice.errors import InputError
+
+
+def command(
+    question: Annotated[str, typer.Argument(help="A factual question that stands on its own.")],
+    model: options.Model = None,
+    method: Annotated[str | None, typer.Option(metavar="NAME", help=options.METHOD_HELP)] = None,
+    regime: Annotated[
+        str | None, typer.Option(metavar="NAME", help=f"Run one regime alone, with no gate: {options.REGIME_HELP}")
+    ] = None,
+    judge: options.Judge = None,
+    planner: options.Planner = None,
+    second_model: options.SecondModel = None,
+    plan: Annotated[Path | None, typer.Option(metavar="FILE", help="Follow this plan; see `asktwice plan`.")] = None,
+    draft: Annotated[str | None, typer.Option(help="Check this answer in place of the model's own.")] = None,
+    choice: Annotated[
+        list[str] | None, typer.Option(help="An option of a multiple-choice question; repeat it.")
+    ] = None,
+    threshold: options.Threshold = None,
+    abstain_message: Annotated[str | None, typer.Option(help="What to say in place of a withheld answer.")] = None,
+    recompose: options.Recompose = True,
+    sampling: options.Sampling = None,
+    reference_date: options.ReferenceDate = None,
+    max_tokens: options.MaxTokens = None,
+    timeout: options.Timeout = None,
+    as_json: options.AsJson = False,
+    verbose: options.Verbose = False,
+) -> None:
+    """Answer a question, or say "I don't know", and show both routes."""
+    from asktwice.state.task import Task
+
+    gate_only = {"method": method, "second_model": second_model, "threshold": threshold, "draft": draft}
+    if regime and (unused := [name for name, value in gate_only.items() if value is not None]):
+        raise InputError(f"--regime runs with no gate, so --{unused[0].replace('_', '-')} does not go with it.")
+    if draft == "":
+        raise InputError("The draft is empty.")
+    given = {"question": question, "choices": choice, "draft": draft, "plan": _read_plan(plan) if plan else None}
+    Task.read(given)
+    settings = {
+        "judge": judge,
+        "planner": planner,
+        "second_model": second_model,
+        "threshold": threshold,
+        "abstain_message": abstain_message,
+        "recompose": recompose,
+        "sampling": sampling,
+        "reference_date": reference_date,
+        "max_tokens": max_tokens,
+        "timeout": timeout,
+    }
+    if regime:
+        failure = _run_regime(regime, model, given, settings, as_json)
+    else:
+        failure = _run_gate(method, model, given, settings, as_json)
+    if failure:
+        from asktwice.cli.terminal import warn
+
+        if as_json:
+            warn(f"Error: {failure}")
+        raise typer.Exit(1)
+
+
+def _read_plan(file: Path) -> str:
+    from charset_normalizer import from_path
+
+    from asktwice.state.plan import Plan
+
+    try:
+        text = str(from_path(file).best() or "")
+    except OSError as error:
+        raise InputError(f"The plan file {file} cannot be read: {error.strerror}.") from None
+    Plan.parse(text)
+    return text
+
+
+def _run_gate(
+    method: str | None, model: str | None, given: dict[str, Any], settings: dict[str, Any], as_json: bool
+) -> str | None:
+    from asktwice import Decision, build_gate
+    from asktwice.cli import terminal, views
+
+    data = terminal.run_graph(build_gate(model, method, **settings), given)["decision"]
+    decision = Decision.model_validate(data)
+    if as_json:
+        terminal.print_json(data)
+    else:
+        views.show_decision(decision)
+    return decision.reason if decision.status == "error" else None
+
+
+def _run_regime(
+    regime: str, model: str | None, given: dict[str, Any], settings: dict[str, Any], as_json: bool
+) -> str | None:
+    from asktwice import build_regime
+    from asktwice.cli import terminal, views
+    from asktwice.state.records import Trace
+
+    data = terminal.run_graph(build_regime(regime, model, **settings), given)["trace"]
+    trace = Trace.model_validate(data)
+    if as_json:
+        terminal.print_json(data)
+    else:
+        views.show_trace(given["question"], regime, trace)
+    return trace.error

@@ -1,0 +1,35 @@
+"""Flags that several commands share."""
+
+from typing import Annotated
+
+from typer import Option
+
+MODEL_HELP = "local, openai:NAME, openai:NAME@URL, google:NAME or PROVIDER:NAME. Default: ASKTWICE_MODEL, else local."
+METHOD_HELP = (
+    "dba-a, dba-i, dba-f, ays, ic-idk, self-consistency, ensemble-a, ensemble-i, vote or cascade. "
+    "Default: dba-a; dba-i for local."
+)
+REGIME_HELP = "direct, few-shot, assistive, incremental, self-ask, cot, cot-decomposition or factored."
+
+Model = Annotated[str | None, Option(metavar="MODEL", help=MODEL_HELP)]
+Judge = Annotated[
+    str | None,
+    Option(metavar="MODEL|rules", help="Who compares answers. Default: the model itself; rules for local."),
+]
+Planner = Annotated[str | None, Option(metavar="MODEL", help="Who writes plans. Default: the model itself.")]
+SecondModel = Annotated[str | None, Option(metavar="MODEL", help="Add a check: this model's own direct answer.")]
+Timeout = Annotated[
+    float | None, Option(metavar="SECONDS", help="Deadline for each call. Default: 120; 900 for local.")
+]
+MaxTokens = Annotated[int | None, Option(metavar="N", help="Limit on each reply. Default: the provider's.")]
+ReferenceDate = Annotated[str | None, Option(metavar="YYYY-MM-DD", help="The day that counts as now. Default: today.")]
+Sampling = Annotated[
+    str | None,
+    Option(metavar="PRESET", help="greedy (the default), or faithfulness: temperature 0.8, top-p 0.95, best of 5."),
+]
+Threshold = Annotated[float | None, Option(metavar="SHARE", help="Abstain once this share of the checks objects.")]
+Recompose = Annotated[
+    bool, Option(help="End incremental with a call that answers from the chain, even after a single value.")
+]
+AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+Verbose = Annotated[bool, Option("--verbose", help="Show the traceback of an error.")]

@@ -1,0 +1,8 @@
+"""`asktwice plan`."""
+
+
+
+
+
+def command(question: str) -> None:
+    """Write a plan."""

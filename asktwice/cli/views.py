@@ -1,0 +1,68 @@
+"""Shows a decision or a trace, step by step, so that a person sees where the routes parted."""
+
+from rich.table import Table
+from rich.text import Text
+
+from asktwice.cli.terminal import out, plain
+from asktwice.state.records import Decision, PlanRecord, Trace, Usage
+
+_VERDICTS = {"answered": ("Answer", "green"), "abstained": ("Abstained", "yellow"), "error": ("Error", "red")}
+
+
+def show_decision(decision: Decision) -> None:
+    rows = _rows(decision.question)
+    if "direct" not in decision.traces:
+        rows.add_row("Draft", plain(decision.draft or "", "bold"))
+    for name, trace in decision.traces.items():
+        rows.add_row(name.capitalize(), _route(trace))
+    _add_plan_faults(rows, decision.plan)
+    label, colour = _VERDICTS[decision.status]
+    rows.add_row()
+    rows.add_row(Text(label, colour), plain(decision.text, f"bold {colour}"))
+    if decision.status != "error":
+        rows.add_row("Reason", plain(decision.reason))
+    if len(decision.signals) > 1 and decision.doubt is not None:
+        rows.add_row("Doubt", f"{decision.doubt:.2f}")
+    _finish(rows, f"{decision.model}, {decision.method}", decision.usage)
+
+
+def show_trace(question: str, regime: str, trace: Trace) -> None:
+    rows = _rows(question)
+    rows.add_row(regime.capitalize(), _route(trace))
+    _add_plan_faults(rows, trace.plan)
+    _finish(rows, regime, trace.usage)
+
+
+def _rows(question: str) -> Table:
+    rows = Table.grid(padding=(0, 2))
+    rows.add_column(style="bold", no_wrap=True)
+    rows.add_column(overflow="fold")
+    rows.add_row("Question", plain(question))
+    rows.add_row()
+    return rows
+
+
+def _route(trace: Trace) -> Text:
+    lines = []
+    for number, step in enumerate(trace.steps, 1):
+        asked = plain(f"{number}. {step.question} " if step.question else f"{number}. ")
+        lines.append(asked + plain(step.answer, "cyan" if step.question else ""))
+    if trace.answer is not None:
+        lines.append(plain(f"=> {trace.answer}" if trace.steps else trace.answer, "bold"))
+    lines += [plain(f"({note})", "yellow") for note in trace.notes]
+    if trace.error is not None:
+        lines.append(plain(f"failed: {trace.error}", "red"))
+    return Text("\n").join(lines)
+
+
+def _add_plan_faults(rows: Table, plan: PlanRecord | None) -> None:
+    if plan and plan.faults:
+        rows.add_row("Plan", plain(f"may be faulty: {' '.join(plan.faults)}", "yellow"))
+
+
+def _finish(rows: Table, label: str, usage: Usage) -> None:
+    cost = f", ${usage.cost:.4f}" if usage.cost else ""
+    calls = f"{usage.calls} call{'s' * (usage.calls != 1)}"
+    tokens = f"{usage.input_tokens:,} tokens in, {usage.output_tokens:,} out"
+    rows.add_row(Text("Usage", "dim"), plain(f"{label}: {calls}, {tokens}{cost}", "dim"))
+    out.print(rows)

@@ -1,0 +1,44 @@
+"""One question in, one decision out, for callers who do not need the graph."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+from asktwice.graphs.gate import build_gate
+from asktwice.models.bridge import in_thread
+from asktwice.models.names import ModelLike
+from asktwice.state.plan import Plan
+from asktwice.state.records import Decision
+
+
+def ask(
+    question: str,
+    model: ModelLike | None = None,
+    *,
+    plan: str | Plan | None = None,
+    draft: str | None = None,
+    choices: Sequence[str] | None = None,
+    **settings: Any,
+) -> Decision:
+    """Answer, or abstain. `settings` are those of `build_gate`, such as `method` and `judge`.
+
+    A failed call gives a decision whose status is "error"; bad input raises an AskTwiceError.
+    """
+    given = {"question": question, "plan": plan, "draft": draft, "choices": choices}
+    return Decision.model_validate(build_gate(model, **settings).invoke(given)["decision"])
+
+
+async def aask(
+    question: str,
+    model: ModelLike | None = None,
+    *,
+    plan: str | Plan | None = None,
+    draft: str | None = None,
+    choices: Sequence[str] | None = None,
+    **settings: Any,
+) -> Decision:
+    """`ask`, for async code."""
+    given = {"question": question, "plan": plan, "draft": draft, "choices": choices}
+    # Building imports the provider's client, which would stall the event loop.
+    gate = await in_thread(partial(build_gate, model, **settings))
+    return Decision.model_validate((await gate.ainvoke(given))["decision"])

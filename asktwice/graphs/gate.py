@@ -1,0 +1,102 @@
+"""The gate (Madhwal et al., figure 3): Direct and the checks' branches in parallel, then judge, then abstain."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from langgraph.graph import START, StateGraph
+
+from asktwice.graphs.branches import build_branches, draft_of
+from asktwice.graphs.methods import choose_method
+from asktwice.graphs.signals import read_signals
+from asktwice.models.names import ModelLike
+from asktwice.nodes.abstain import abstain
+from asktwice.nodes.policies import Method
+from asktwice.nodes.runnables import Graph, Node
+from asktwice.nodes.setup import Setup
+from asktwice.state.records import Signal, Trace
+from asktwice.state.schemas import Data, GateInput, GateOutput, GateState
+from asktwice.state.task import Task
+
+Builder = StateGraph[GateState, Any, GateInput, GateOutput]
+
+
+def build_gate(
+    model: ModelLike | None = None,
+    method: str | Sequence[str] | None = None,
+    judge: ModelLike | None = None,
+    **settings: Any,
+) -> Graph:
+    """Compile the gate: a graph from `{"question": ...}` to `{"decision": ...}`, which is plain JSON data.
+
+    Its input may also hold `choices`, a `plan` to follow, and a `draft` to check in place of the model's own answer.
+    A failed call gives a decision whose status is "error"; bad input or settings raise an AskTwiceError.
+
+    Args:
+        model: A name such as "openai:gpt-5.1", or any BaseChatModel. By default ASKTWICE_MODEL, else "local".
+        method: A method's name, or a list of checks of which none may object. By default "dba-a".
+        judge: Another model, or "rules" for none. By default `model`.
+        settings: `planner`, `timeout`, `reference_date` and the rest of docs/settings.md.
+
+    The embedded model has defaults of its own: "dba-i" and "rules".
+    """
+    setup = Setup.read(model, judge=judge, **settings)
+    return compile_gate(setup, choose_method(method, setup))
+
+
+def compile_gate(setup: Setup, method: Method) -> Graph:
+    async def decide(state: Data) -> Data:
+        traces = {name: Trace.model_validate(trace) for name, trace in state["traces"].items()}
+        planning = Trace.model_validate(state["planning"] or {})
+        if planning.stopped:
+            traces["planner"] = planning
+        decision = abstain(
+            method,
+            question=state["task"]["question"],
+            model=setup.model.name,
+            draft=draft_of(state),
+            signals=_signals(state),
+            traces=dict(sorted(traces.items(), key=lambda entry: entry[0] != "direct")),
+            plan=planning.plan,
+            message=setup.options.abstain_message,
+        )
+        return {"decision": decision.model_dump()}
+
+    def split(state: Data) -> list[str]:
+        return tiebreak if method.needs(_signals(state)) != method.checks else ["abstain"]
+
+    graph: Builder = StateGraph(GateState, input_schema=GateInput, output_schema=GateOutput)
+    graph.add_node("read_question", Node(_read_question))
+    graph.add_edge(START, "read_question")
+    for branch in _add_stage(graph, setup, method.checks, prefix=""):
+        graph.add_edge("read_question", branch)
+    graph.add_node("abstain", Node(decide))
+    if method.tiebreak:
+        tiebreak = _add_stage(graph, setup, method.tiebreak, prefix="tiebreak_")
+        graph.add_conditional_edges("judge", split, [*tiebreak, "abstain"])
+    graph.add_edge("tiebreak_judge" if method.tiebreak else "judge", "abstain")
+    graph.set_finish_point("abstain")
+    return graph.compile(name="gate")
+
+
+async def _read_question(state: Data) -> Data:
+    """Check the input, and clear what an earlier question left on the thread."""
+    return {"task": Task.read(state).model_dump(), "traces": None, "planning": None, "signals": [], "decision": None}
+
+
+def _add_stage(graph: Builder, setup: Setup, checks: Sequence[str], prefix: str) -> list[str]:
+    """Add the branches of these checks and the judge that waits for them all. Returns the branches' names."""
+
+    async def judge(state: Data) -> Data:
+        signals = await read_signals(setup, state, checks, with_draft=not prefix)
+        return {"signals": [*state["signals"], *(signal.model_dump() for signal in signals)]}
+
+    branches = {prefix + name: each for name, each in build_branches(setup, checks, with_direct=not prefix).items()}
+    for name, branch in branches.items():
+        graph.add_node(name, branch)
+    graph.add_node(f"{prefix}judge", Node(judge))
+    graph.add_edge(list(branches), f"{prefix}judge")
+    return list(branches)
+
+
+def _signals(state: Data) -> dict[str, Signal]:
+    return {signal["check"]: Signal.model_validate(signal) for signal in state["signals"]}

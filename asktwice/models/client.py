@@ -1,0 +1,86 @@
+"""Sends one request through a LangChain chat model and reads the reply. `model.py` adds deadline and retries."""
+
+import asyncio
+import re
+from collections.abc import Callable
+from typing import Any, Literal
+
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
+from langchain_core.runnables import RunnableConfig
+
+from asktwice.models.bridge import caller_blocks, in_thread
+from asktwice.models.request import Request
+
+_ROLES = {"system": SystemMessage, "user": HumanMessage, "assistant": AIMessage}
+_REFUSALS = {"refusal", "content_filter", "safety", "prohibited_content", "blocklist", "recitation", "spii"}
+_OPTIONAL = ("temperature", "top_p", "reasoning_effort")
+
+
+class Client:
+    """Never changes the chat model that it is given: each decoding setting gets a copy.
+
+    `reconnect` makes a fresh chat model for each further event loop, since async connections belong to one.
+    """
+
+    def __init__(self, chat: BaseChatModel, reconnect: Callable[[], BaseChatModel] | None = None) -> None:
+        self.chat = chat
+        self._reconnect = reconnect
+        self._by_loop: dict[asyncio.AbstractEventLoop, BaseChatModel] = {}
+        self._fields = type(chat).model_fields
+        self._unsupported: set[str] = set()
+        name = str(getattr(chat, "model_name", ""))
+        if re.match(r"gpt-5(?!.*chat)|o\d", name) and getattr(chat, "reasoning_effort", None) != "none":
+            self._unsupported |= {"temperature", "top_p"}
+
+    def settings(self, request: Request) -> dict[str, Any]:
+        """The decoding settings to send, less those that this model is known to refuse."""
+        wanted: dict[str, Any] = {"temperature": request.temperature, "top_p": request.top_p}
+        if "temperature" in self._unsupported and "reasoning_effort" in self._fields:
+            chosen = getattr(self.chat, "reasoning_effort", None) or getattr(self.chat, "reasoning", None)
+            wanted["reasoning_effort"] = None if chosen else "medium"
+        wanted["max_output_tokens" if "max_output_tokens" in self._fields else "max_tokens"] = request.max_tokens
+        return {name: value for name, value in wanted.items() if value is not None and name not in self._unsupported}
+
+    def drop_refused(self, sent: dict[str, Any], complaint: str) -> bool:
+        """Remember any setting that a server's complaint names. True if the request is worth sending again."""
+        refused = {name for name in _OPTIONAL if name in sent and re.search(name.replace("_", ".?"), complaint, re.I)}
+        self._unsupported |= refused
+        return bool(refused)
+
+    async def send(self, request: Request, settings: dict[str, Any]) -> AIMessage:
+        chat = self.chat if caller_blocks.get() else self._for_this_loop()
+        fields = {name: value for name, value in settings.items() if name in self._fields}
+        fields |= {name: None for name in self._unsupported if name in self._fields}
+        if fields:
+            chat = chat.model_copy(update={**fields, "disable_streaming": True})
+        # A model with no such fields has no settings to restore, so it hears of them only when we sample.
+        extra = {name: value for name, value in settings.items() if name not in fields and request.temperature}
+        if request.stop:
+            extra["stop"] = list(request.stop)
+        messages: list[BaseMessage] = [_ROLES[role](text) for role, text in request.messages]
+        if request.temperature:
+            # No provider is sent this, but LangChain's caches key on it.
+            messages[-1].response_metadata["sample"] = [request.sample, request.temperature, request.top_p]
+        config: RunnableConfig = {"run_name": f"asktwice:{request.purpose}", "tags": ["nostream"]}
+        if caller_blocks.get():
+            return await in_thread(lambda: chat.invoke(messages, config, **extra))
+        return await chat.ainvoke(messages, config, **extra)
+
+    def _for_this_loop(self) -> BaseChatModel:
+        loop = asyncio.get_running_loop()
+        if self._reconnect and loop not in self._by_loop:
+            fresh = self._reconnect() if self._by_loop else self.chat
+            self._by_loop = {each: chat for each, chat in self._by_loop.items() if not each.is_closed()} | {loop: fresh}
+        return self._by_loop.get(loop, self.chat)
+
+
+def finish_of(message: AIMessage) -> Literal["stop", "length", "refusal"]:
+    """Why a reply ended. Providers report a cut-off or a safety block in the metadata, and raise nothing."""
+    meta = message.response_metadata
+    keys = ("normalized_finish_reason", "finish_reason", "stop_reason", "done_reason")
+    reasons = {str(meta.get(key)).lower() for key in keys}
+    blocked = (meta.get("prompt_feedback") or {}).get("block_reason")
+    if reasons & _REFUSALS or message.additional_kwargs.get("refusal") or blocked:
+        return "refusal"
+    return "length" if reasons & {"length", "max_tokens"} else "stop"

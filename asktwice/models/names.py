@@ -1,0 +1,90 @@
+"""From what a caller names, or hands over, to a Model. Nothing here opens a connection."""
+
+import os
+import re
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from langchain_core.language_models import BaseChatModel
+
+from asktwice.errors import InputError
+from asktwice.models.cache import Cache
+from asktwice.models.client import Client
+from asktwice.models.defaults import EMBEDDED
+from asktwice.models.limiter import Limiter
+from asktwice.models.local import DEFAULT_SOURCE, LocalChatModel
+from asktwice.models.model import Model
+from asktwice.models.prices import free, list_price
+from asktwice.models.providers import PROVIDERS, any_other
+from asktwice.models.secrets import find_secrets, public_url, redact
+
+ModelLike = str | BaseChatModel | Model
+
+_FORMS = "local, local:REPO_OR_GGUF_FILE, openai:NAME, openai:NAME@URL, google:NAME or PROVIDER:NAME"
+_PROVIDER_OF_CLASS = {"ChatOpenAI": "openai", "ChatGoogleGenerativeAI": "google", "ChatAnthropic": "anthropic"}
+
+
+def resolve(model: ModelLike | None, *, cache: Cache | None = None, limiter: Limiter | None = None) -> Model:
+    """With no model: ASKTWICE_MODEL, else `local`. A key that happens to be set never chooses a paid one."""
+    if model is None:
+        model = os.environ.get("ASKTWICE_MODEL") or "local"
+    if isinstance(model, str):
+        model = _named(model.strip())
+    elif isinstance(model, LocalChatModel):
+        model = _embedded(model)
+    elif isinstance(model, BaseChatModel):
+        provider = _PROVIDER_OF_CLASS.get(type(model).__name__, type(model).__name__)
+        model = _hosted(provider, Client(model))
+    elif not isinstance(model, Model):
+        raise InputError(f"A model is a name or a LangChain BaseChatModel, not {type(model).__name__}.")
+    return replace(model, cache=cache, limiter=limiter) if cache or limiter else model
+
+
+def _named(spec: str) -> Model:
+    provider, colon, rest = spec.partition(":")
+    provider = provider.lower()
+    if provider == "local" and bool(colon) == bool(rest):
+        return _embedded(LocalChatModel(source=rest or DEFAULT_SOURCE))
+    name, *urls = re.split(r"@(?=\w+://|localhost|\d+\.\d+\.\d|\[)", rest, maxsplit=1)
+    url = _checked_url(urls[0]) if urls else None
+    if not name or name.endswith("@") or not provider.isidentifier() or "://" in f":{name}":
+        shown = re.split(r"[@?]|//", spec)[0]
+        raise InputError(f"Unknown model {redact(shown, find_secrets(None, ''))!r}. Name one as {_FORMS}.")
+    if provider in PROVIDERS:
+        connect = partial(PROVIDERS[provider], name, url)
+    elif url:
+        raise InputError(f"A URL goes with openai: or google: only. For a compatible server, use openai:{name}@URL.")
+    else:
+        connect = partial(any_other, provider, name)
+    return _hosted(provider, Client(connect(), connect), name, url)
+
+
+def _checked_url(url: str) -> str:
+    try:
+        parts = urlsplit(url)
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
+            return url
+    except ValueError:
+        pass
+    raise InputError("The URL in the model's name cannot be used. Write it like http://localhost:8000/v1.")
+
+
+def _embedded(chat: LocalChatModel) -> Model:
+    name = "local" if chat.source == DEFAULT_SOURCE else f"local:{chat.source}"
+    file = Path(chat.source).expanduser()
+    endpoint = f"local:{file.resolve()}:{file.stat().st_size}" if file.is_file() else f"local:{chat.source}"
+    return Model(name, endpoint, Client(chat), defaults=EMBEDDED, price=free, prepare=chat.prepare)
+
+
+def _hosted(provider: str, client: Client, name: str | None = None, named_url: str | None = None) -> Model:
+    chat = client.chat
+    name = name or str(getattr(chat, "model_name", None) or getattr(chat, "model", None) or "")
+    url = str(getattr(chat, "openai_api_base", None) or getattr(chat, "base_url", None) or "")
+    secrets = find_secrets(chat, url)
+    label = f"{provider}:{name}" if name else provider
+    endpoint = redact(f"{label}@{public_url(url)}" if url else label, secrets)
+    # A server of the caller's own has its own prices.
+    price = list_price(provider.removesuffix("_genai"), name) if name and not named_url else None
+    return Model(endpoint if named_url else label, endpoint, client, price=price, secrets=secrets)

@@ -1,0 +1,61 @@
+"""The judges: whether two answers agree, whether one is right, and whether a reply is an answer at all.
+
+Rules settle the clear cases for free, and the judge model the rest. With no judge model, the rules guess.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from asktwice.nodes.replies import find_choice, read_verdict
+from asktwice.nodes.work import Work
+from asktwice.state.answers import compare, declines, guess
+
+
+class Verdict(NamedTuple):
+    same: bool
+    guessed: bool = False
+
+    @property
+    def caveat(self) -> str:
+        return " (the rules had to guess)" if self.guessed else ""
+
+
+async def agree(work: Work, first: str, second: str) -> Verdict:
+    """The consistency judge. Raises a CallError where the judge model fails or cannot tell."""
+    question, choices = work.task.question, work.task.choices
+    if choices:
+        picked = [answer if answer in choices else find_choice(answer, choices) for answer in (first, second)]
+        if None not in picked:
+            return Verdict(picked[0] == picked[1])
+    if (clear := compare(first, second, question)) is not None:
+        return Verdict(clear)
+    if work.setup.judge is None:
+        return Verdict(guess(first, second, question), guessed=True)
+    return Verdict(await work.consult("consistency", read_verdict, work.setup.judge, first=first, second=second))
+
+
+async def grade(work: Work, answer: str, gold: Sequence[str]) -> Verdict:
+    """The correctness judge, for evaluations only: no graph calls it. `gold` holds the answer and its aliases."""
+    if work.task.choices:
+        return Verdict(answer in gold)
+    question = work.task.question
+    clear = {answer == reference or compare(answer, reference, question) for reference in gold}
+    if True in clear or None not in clear:
+        return Verdict(True in clear)
+    if work.setup.judge is None:
+        return Verdict(any(guess(answer, reference, question) for reference in gold), guessed=True)
+    references = "\nReference: ".join(gold)
+    return Verdict(await work.consult("correctness", read_verdict, work.setup.judge, gold=references, answer=answer))
+
+
+async def is_decline(work: Work, answer: str, question: str) -> bool:
+    """A bare "Unknown" or "None" counts as a decline unless the judge model says that it is the answer itself."""
+    clear = declines(answer)
+    if clear is not None or work.setup.judge is None:
+        return clear is not False
+
+    def read(reply: str) -> bool:
+        """A judge that only repeats the word has not vouched for it."""
+        return reply.strip(" .").casefold() != answer.casefold() and read_verdict(reply)
+
+    return not await work.consult("real-answer", read, work.setup.judge, question=question, answer=answer)

@@ -1,0 +1,21 @@
+"""Readers for what models write. Each returns what was meant or raises Unreadable, and never guesses."""
+
+from asktwice.nodes.replies.answers import Unreadable, read_answer, without_echo, without_thinking
+from asktwice.nodes.replies.choices import find_choice, read_choice
+from asktwice.nodes.replies.steps import read_json_answers, read_pairs, read_subquestions, read_thoughts
+from asktwice.nodes.replies.verdicts import read_rank, read_verdict
+
+__all__ = [
+    "Unreadable",
+    "find_choice",
+    "read_answer",
+    "read_choice",
+    "read_json_answers",
+    "read_pairs",
+    "read_rank",
+    "read_subquestions",
+    "read_thoughts",
+    "read_verdict",
+    "without_echo",
+    "without_thinking",
+]

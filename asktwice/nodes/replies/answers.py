@@ -1,0 +1,135 @@
+"""The bare answer in a reply: without thinking, labels, markup or an explanation."""
+
+import json
+import re
+from itertools import takewhile
+from typing import Any
+
+import json_repair
+
+from asktwice.errors import AskTwiceError
+
+MAX_ANSWER_CHARS = 4_000
+# Repairing JSON takes more than linear time, so it is tried on short text only. Valid JSON has no such limit.
+MAX_REPAIRED_CHARS = 4_000
+
+_THINK_TAG = re.compile(r"<(/?)(?:think|thinking|reasoning)>", re.I)
+_LABEL = re.compile(
+    r"(?:(?:so|therefore|thus),? )?(?:the |my )?(?:final |short |correct )?answer(?: is:?| ?:)(?!\w)", re.I
+)
+_CLOSING_LABEL = re.compile(
+    r"[.;,] (?:so |therefore,? |thus,? )?(?:the (?:final |correct )?answer is:?|(?:final )?answer:) ", re.I
+)
+_BULLET = re.compile(r"(?:[-*•]|\d{1,2}[.)]) ")
+_EXPLANATION = re.compile(
+    r"(?i:\b(?:explanation|reasoning|reason|note) ?:)|(?:, | \(| [-–—] | ?—)(?:because|since|as it|which is|which was|it) "
+    r"|(?<=\S) because (?=[a-z])"
+)
+_SENTENCE_END = re.compile(r"(?<=[\w)\"”'%])\. (?=[A-Z])")
+_OPENER = re.compile(r"(?:It|Its|He|His|She|Her|They|This|That|The|There|However|Although|Because|I)\b")
+_SHORT_FORM = re.compile(
+    r"(?:\b[A-Za-z]|\b(?:Jr|Sr|St|Mt|Ft|Dr|Mr|Mrs|Ms|Inc|Ltd|Co|Corp|Bros|Prof|Gen|Capt|Rev|vs|Vol))$"
+)
+_KEEPS_ITS_STOP = re.compile(r"(?:\.\w|\b(?:Jr|Sr|Inc|Ltd|Co|Corp|Bros)|\.\.)\.$")
+_COPULA = re.compile(r" (?:is|are|was|were)(?: born| located| founded| written| called| named)?(?: in| on| at| by)? ")
+
+
+class Unreadable(AskTwiceError):
+    """A reply is not in the form asked for. The message is worded for the model, which gets one more try."""
+
+
+def without_thinking(reply: str) -> str | None:
+    """What a reply says outside its thinking tags. None if a tag is still open, which means it was cut off."""
+    said, start, thinking = [], 0, False
+    for tag in _THINK_TAG.finditer(reply):
+        if tag[1] and not thinking:  # Some chat templates write the opening tag themselves.
+            said.clear()
+        elif not thinking:
+            said.append(reply[start : tag.start()])
+        start, thinking = tag.end(), not tag[1]
+    return None if thinking else "".join([*said, reply[start:]]).strip()
+
+
+def plain_lines(reply: str) -> list[str]:
+    """The lines that say something, without code fences, emphasis or heading marks."""
+    lines = (
+        " ".join(re.sub(r"\*\*|`|</?answer>|^#{1,6} ", "", line).split())
+        for line in reply.splitlines()
+        if not line.lstrip().startswith("```") or line.count("```") > 1
+    )
+    return [line for line in lines if line]
+
+
+def find_json(reply: str) -> dict[str, Any] | None:
+    """The JSON object in a reply, whatever prose or fence is around it. Numbers stay as they were written."""
+    opening = re.search(r"""\{\s*+(?:["'“]|\w++\s*+:)""", reply)
+    end = reply.rfind("}") + 1
+    if not opening or end < opening.end():
+        return None
+    try:
+        try:
+            found = json.JSONDecoder(parse_float=str, parse_int=str).raw_decode(reply, opening.start())[0]
+        except ValueError:
+            text = reply[opening.start() : end]
+            found = json_repair.loads(text) if len(text) <= MAX_REPAIRED_CHARS else None
+    except (ValueError, RecursionError):
+        return None
+    return found if isinstance(found, dict) else None
+
+
+def read_answer(reply: str) -> str:
+    fields = find_json(reply) or {}
+    named = [value for key, value in fields.items() if re.fullmatch(r"(?i)(final[ _]?)?answer", key)]
+    answer = _json_text(named[-1]) if named else _bare(_answer_line(plain_lines(reply)))
+    if not answer or not any(char.isalnum() or char not in " .,:;!?-–—*_\"'…" for char in answer):
+        raise Unreadable("There is no answer in that. Reply with the answer alone.")
+    if len(answer) > MAX_ANSWER_CHARS:
+        raise Unreadable("That is too long for an answer. Reply with a few words.")
+    return answer
+
+
+def without_echo(answer: str, question: str) -> str:
+    """ "Bram Stoker" for "The author of Dracula is Bram Stoker", where the first part only repeats the question."""
+    copula = _COPULA.search(answer)
+    if not copula or " or " in question or re.match(r"(?i)not |no ", answer[copula.end() :]):
+        return answer
+    asked = {word[:4] for word in re.findall(r"\w+", question.casefold())}
+    echo = [word[:4] in asked for word in re.findall(r"\w{3,}", answer[: copula.start()].casefold()) if word != "the"]
+    rest = answer[copula.end() :]
+    is_new = any(word[:4] not in asked for word in re.findall(r"\w+", rest.casefold()))
+    return rest if echo and all(echo) and is_new else answer
+
+
+def _json_text(value: object) -> str:
+    if isinstance(value, list):
+        return "; ".join(str(each) for each in value)
+    return {True: "yes", False: "no"}[value] if isinstance(value, bool) else str(value or "").strip()
+
+
+def _answer_line(lines: list[str]) -> str:
+    """The line under the last answer label, or else the first. A bulleted list becomes "A; B"."""
+    for at in reversed(range(len(lines))):
+        if label := _LABEL.match(lines[at]) or _CLOSING_LABEL.search(lines[at]):
+            lines = [lines[at][label.end() :].strip(), *lines[at + 1 :]]
+            break
+    lines = [line for line in lines if line and not line.endswith(":")]
+    if items := [line.partition(" ")[2] for line in takewhile(_BULLET.match, lines)]:
+        return "; ".join(item.rstrip(".") for item in items) if len(items) > 1 or lines[0][0] in "-*•" else lines[0]
+    return lines[0] if lines else ""
+
+
+def _bare(line: str) -> str:
+    line = re.sub(r"^A: ", "", line)
+    if (explanation := _EXPLANATION.search(line)) and explanation.start():
+        line = line[: explanation.start()]
+    for end in _SENTENCE_END.finditer(line):
+        before, after = line[max(0, end.start() - 6) : end.start()], line[end.end() : end.end() + 80]
+        if not _SHORT_FORM.search(before) and (_OPENER.match(after) or len(after.split()) > 3):
+            line = line[: end.start()]
+            break
+    line = line.strip(" ,;")
+    if not _KEEPS_ITS_STOP.search(line):
+        line = line.removesuffix(".")
+    if len(line) > 2 and line[0] + line[-1] in ('""', "“”", "''", "**", "__") and line[0] not in line[1:-1]:
+        line = line[1:-1].removesuffix(".")
+    return line.strip()

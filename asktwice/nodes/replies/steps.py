@@ -1,0 +1,103 @@
+"""Replies that hold several steps: thoughts, subquestions with or without answers, a plan's answers as JSON."""
+
+import re
+from collections.abc import Sequence
+from itertools import takewhile
+
+from asktwice.nodes.replies.answers import Unreadable, find_json, plain_lines
+from asktwice.state.records import Step
+
+MAX_STEPS = 100
+
+_NUMBER = re.compile(r"(?:(?:step|subquestion|question|q) ?#?(\d{1,3})[.):]|#?(\d{1,3})[.):](?= )|[-*•](?= )) ?", re.I)
+_QUESTION = re.compile(r"(?:\d{1,3}[.)] |[-*] )?(?:q|sub-?question|question|follow[- ]up) ?\d{0,3} ?: ?", re.I)
+_ANSWER = re.compile(r"(?:[-*] )?(?:a|sub-?answer|(?:intermediate )?answer) ?\d{0,3} ?: ?", re.I)
+_INLINE_ANSWER = re.compile(r"(?<=\?) (?=(?:A|Answer) ?\d{0,3}:)")
+_FINAL = re.compile(r"(?:a: |\d{1,3}[.)] )?(?:so,? )?(?:the )?final answer(?: is:?| ?:) ?", re.I)
+_DONE = re.compile(r"(?:\d{1,3}[.)] |[QA]: )?(?:DONE\b|[Dd]one\.?$)")
+
+
+def _until_done(reply: str) -> tuple[list[str], bool]:
+    lines = plain_lines(reply)
+    kept = list(takewhile(lambda line: not _DONE.match(line), lines))
+    return [line.removesuffix(" DONE") for line in kept], len(kept) < len(lines)
+
+
+def _bounded(count: int) -> None:
+    if count > MAX_STEPS:
+        raise Unreadable(f"That has more than {MAX_STEPS} steps. Write only those that are needed.")
+
+
+def read_thoughts(reply: str, *, may_be_empty: bool) -> list[Step]:
+    """Numbered lines, or the sentences of plain prose. A closing answer is left out: concluding is another call."""
+    lines, done = _until_done(reply)
+    thoughts: list[list[str]] = []
+    numbered = any(map(_NUMBER.match, lines))
+    for line in lines:
+        mark = _NUMBER.match(line)
+        text = line[mark.end() :] if mark else line
+        if _FINAL.match(text) or _ANSWER.match(text):
+            done = True
+        elif not numbered:
+            thoughts += [[sentence] for sentence in re.split(r"(?<=[a-z\d)]{2}[.!?]) (?=[A-Z])", text)]
+        elif mark:
+            thoughts.append([text])
+        elif thoughts:
+            thoughts[-1].append(text)
+    steps = [Step(answer=text) for parts in thoughts if re.search(r"\w", text := " ".join(parts).strip())]
+    _bounded(len(steps))
+    if not steps and not (done and may_be_empty):
+        raise Unreadable("There is no reasoning in that. Write a few numbered steps.")
+    return steps
+
+
+def read_pairs(reply: str, *, may_be_empty: bool) -> tuple[list[Step], str | None]:
+    """Subquestions with their answers, and the final answer if there is one."""
+    lines, done = _until_done(reply)
+    parts = [part for line in lines for part in _INLINE_ANSWER.split(line)]
+    steps: list[Step] = []
+    question = final = None
+    for at, line in enumerate(parts):
+        if mark := _FINAL.match(line):
+            final = line[mark.end() :] or "\n".join(parts[at + 1 :])
+            break
+        if mark := _QUESTION.match(line):
+            question = line[mark.end() :]
+        elif question and (mark := _ANSWER.match(line)) and line[mark.end() :]:
+            steps.append(Step(question=question, answer=line[mark.end() :]))
+            question = None
+    _bounded(len(steps))
+    if not steps and not (may_be_empty and (done or final)):
+        raise Unreadable('There is no subquestion in that. Write each as a line "Q: ..." and then a line "A: ...".')
+    return steps, final
+
+
+def read_subquestions(reply: str, *, first_number: int, may_be_empty: bool) -> dict[int, str]:
+    """Subquestions by the numbers that the model gave them. Empty where it says that it has enough."""
+    lines, done = _until_done(reply)
+    listed: dict[int, str] = {}
+    number = first_number - 1
+    for line in lines:
+        mark = _NUMBER.match(line)
+        text = line[mark.end() :] if mark else line
+        if (mark and re.search(r"\w", text)) or line.endswith("?"):
+            stated = int(mark[1] or mark[2] or 0) if mark else 0
+            number = stated if stated > max(listed, default=0) else number + 1
+            # An answer that the model slipped in would defeat the point of asking afresh.
+            listed[number] = re.split(r"(?<=\?) (?:Answer:|A:|[-=]>|→)", text)[0]
+            _bounded(len(listed))
+    if not listed and not (done and may_be_empty):
+        raise Unreadable(f"There is no subquestion in that. Write a numbered list{', or DONE' * may_be_empty}.")
+    return listed
+
+
+def read_json_answers(reply: str, names: Sequence[str]) -> dict[str, object]:
+    """The value for each of a plan's steps."""
+    found = find_json(reply) or {}
+    if len(found) == 1 and isinstance(inner := next(iter(found.values())), dict) and set(names) <= set(inner):
+        found = inner
+    if missing := [name for name in names if name not in found or found[name] == ""]:
+        raise Unreadable(
+            f"That has no answer for {', '.join(missing)}. Reply with one JSON object that has every name."
+        )
+    return {name: found[name] for name in names}

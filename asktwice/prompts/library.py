@@ -1,0 +1,67 @@
+"""Reads the prompt files and fills them in. What a user or a model wrote is put in once, and stays text."""
+
+import functools
+import hashlib
+import tomllib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from string import Template
+from typing import Any
+
+from asktwice.errors import InputError, look_up
+
+FOLDER = Path(__file__).parent
+
+# The values of a prompt's user turn, and under "reply" what the model should say to it.
+Example = Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Prompt:
+    """The fixed part comes first, so that prefix caches hit. `max_tokens` and `stop` are for the embedded model."""
+
+    system: str
+    user: str
+    examples: Sequence[Example] = ()
+    max_tokens: int | None = None
+    stop: Sequence[str] = ()
+
+    def render(self, values: Mapping[str, str], examples: Sequence[Example] = ()) -> tuple[tuple[str, str], ...]:
+        user = Template(self.user)
+        turns = [("system", Template(self.system).substitute(values).strip())]
+        for example in (*self.examples, *examples):
+            turns += [("user", user.substitute({"form": "", **example}).strip()), ("assistant", example["reply"])]
+        return (*turns, ("user", user.substitute(values).strip()))
+
+
+@functools.cache
+def _tables() -> dict[str, dict[str, Any]]:
+    files = sorted((FOLDER / "texts").glob("*.toml"))
+    return {name: table for file in files for name, table in tomllib.loads(file.read_text("utf-8")).items()}
+
+
+def load_prompts(*, compact: bool, replacements: Mapping[str, str]) -> dict[str, Prompt]:
+    """Every prompt by name. `replacements` maps "NAME.system" or "NAME.user" to a caller's own text."""
+    prompts = {}
+    for name, table in _tables().items():
+        fields = {**table, **(table.get("compact", {}) if compact else {})}
+        prompts[name] = Prompt(**{key: value for key, value in fields.items() if key != "compact"})
+    parts = {f"{name}.{part}": (name, part) for name in prompts for part in ("system", "user")}
+    for key, text in replacements.items():
+        name, part = look_up(parts, key, "prompt")
+        known = {"date", "closed_book"} if part == "system" else set(Template(prompts[name].user).get_identifiers())
+        template = Template(text)
+        if not template.is_valid() or not set(template.get_identifiers()) <= known:
+            names = ", ".join(f"${each}" for each in sorted(known))
+            raise InputError(f"The prompt {key} may use {names}, and $$ for a dollar sign.")
+        change: dict[str, Any] = {part: text}
+        prompts[name] = replace(prompts[name], **change)
+    return prompts
+
+
+@functools.cache
+def version() -> str:
+    """A digest of every packaged prompt and demonstration."""
+    texts = (file.read_text("utf-8") for file in sorted(FOLDER.rglob("*.toml")))
+    return hashlib.sha256("\0".join(texts).encode()).hexdigest()[:12]

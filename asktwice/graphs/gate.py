@@ -11,6 +11,7 @@ from asktwice.graphs.signals import read_signals
 from asktwice.models.names import ModelLike
 from asktwice.nodes.abstain import abstain
 from asktwice.nodes.policies import Method
+from asktwice.nodes.progress import announce
 from asktwice.nodes.runnables import Graph, Node
 from asktwice.nodes.setup import Setup
 from asktwice.state.records import Signal, Trace
@@ -87,6 +88,7 @@ def _add_stage(graph: Builder, setup: Setup, checks: Sequence[str], prefix: str)
     """Add the branches of these checks and the judge that waits for them all. Returns the branches' names."""
 
     async def judge(state: Data) -> Data:
+        announce("judging")
         signals = await read_signals(setup, state, checks, with_draft=not prefix)
         return {"signals": [*state["signals"], *(signal.model_dump() for signal in signals)]}
 

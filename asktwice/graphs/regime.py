@@ -7,6 +7,7 @@ from typing import Any, Self
 from langgraph.graph import START, StateGraph
 
 from asktwice.errors import AskTwiceError, InputError
+from asktwice.nodes.progress import announce
 from asktwice.nodes.runnables import Graph, Node
 from asktwice.nodes.setup import Setup
 from asktwice.nodes.work import Declined, Work
@@ -78,6 +79,7 @@ class RegimeGraph(StateGraph[RegimeState, Any, Any, RegimeOutput]):
 
     async def _read_question(self, state: Data) -> Data:
         task = Task.read(state)
+        announce("route", name=self.name)
         if task.conclude and "steps" not in state:
             raise InputError("`conclude` answers from given steps. Pass `steps` with it; the list may be empty.")
         return {"task": task.model_dump(), "trace": Trace(steps=task.steps).model_dump(), "agenda": {}}

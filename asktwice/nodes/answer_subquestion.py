@@ -3,6 +3,7 @@
 import asyncio
 
 from asktwice.nodes.judge import is_decline
+from asktwice.nodes.progress import announce
 from asktwice.nodes.replies import Unreadable, read_answer, without_echo
 from asktwice.nodes.work import Declined, Work, excerpt, together
 from asktwice.state.answers import declines
@@ -50,6 +51,7 @@ async def follow_plan(work: Work, plan: Plan) -> str:
     async def run(step: PlanStep) -> None:
         for name in step.needs:
             await running[name]
+        announce("step", step=plan.steps.index(step) + 1)
         questions = plan.fill(step, answers)[len(pairs[step.name]) :]
         replies = await together(
             ask_alone(work, question, form=step.form, passed_on=step.name in needed) for question in questions

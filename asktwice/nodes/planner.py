@@ -1,7 +1,9 @@
 """Writes a plan for a question that came without one, checks it, and asks again with the complaint."""
 
 from asktwice.models.failures import CallError
+from asktwice.models.request import Request
 from asktwice.nodes.plan_faults import fatal_faults, likely_faults, repeats
+from asktwice.nodes.progress import announce
 from asktwice.nodes.replies import Unreadable, read_answer
 from asktwice.nodes.work import Declined, Work, excerpt, follow_up
 from asktwice.state.answers import declines
@@ -17,6 +19,7 @@ async def plan(work: Work) -> None:
     if work.task.plan is not None:
         work.trace.plan = PlanRecord(text=work.task.plan.strip(), source="given")
     elif not work.task.conclude:
+        announce("planning")
         written, faults = await _write(work)
         work.trace.plan = PlanRecord(text=written.text, source="model", faults=faults, calls=work.trace.calls)
         work.trace.calls = []
@@ -44,7 +47,7 @@ async def _write(work: Work) -> tuple[Plan, list[str]]:
     """The first plan with no faults, or else the one with the fewest, and those faults."""
     planner, question, choices = work.setup.planner, work.task.question, work.task.choices
     request = work.request("plan", planner)
-    tried = {}
+    tried: dict[Request, str] = {}
     usable: list[tuple[Plan, list[str]]] = []
     will_not_split = False
     for _ in range(ATTEMPTS):

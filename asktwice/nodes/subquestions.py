@@ -7,6 +7,7 @@ from asktwice.models.failures import CallError
 from asktwice.nodes.answer_subquestion import ask_alone
 from asktwice.nodes.plan_faults import repeats
 from asktwice.nodes.planner import reword
+from asktwice.nodes.progress import announce
 from asktwice.nodes.replies import read_subquestions
 from asktwice.nodes.work import Declined, Work, excerpt, together
 from asktwice.prompts.examples import write_agenda
@@ -32,6 +33,8 @@ async def answer_subquestion(work: Work) -> None:
     room = work.setup.options.max_subquestions - len(steps)
     ready = [number for number, text in numbered.items() if not _cited(work, text)][:room]
     waiting = [number for number in numbered if number not in ready]
+    for number in range(len(ready)):
+        announce("step", step=len(steps) + number + 1)
     answers = await together(_answer(work, numbered[number]) for number in ready)
     moved = {old: f"#{new}" for new, old in enumerate([*ready, *waiting], len(steps) + 1)}
     steps += [Step(question=numbered[number], answer=answer) for number, answer in zip(ready, answers, strict=True)]

@@ -28,7 +28,7 @@ _EXPLANATION = re.compile(
 _SENTENCE_END = re.compile(r"(?<=[\w)\"”'%])\. (?=[A-Z])")
 _OPENER = re.compile(r"(?:It|Its|He|His|She|Her|They|This|That|The|There|However|Although|Because|I)\b")
 _SHORT_FORM = re.compile(
-    r"(?:\b[A-Za-z]|\b(?:Jr|Sr|St|Mt|Ft|Dr|Mr|Mrs|Ms|Inc|Ltd|Co|Corp|Bros|Prof|Gen|Capt|Rev|vs|Vol))$"
+    r"(?:\b[A-Za-z]|\b(?:[JSDM]r|[SMF]t|Mrs|Ms|Inc|Ltd|Co|Corp|Bros|Prof|Gen|Capt|Rev|vs|Vol))$"
 )
 _KEEPS_ITS_STOP = re.compile(r"(?:\.\w|\b(?:Jr|Sr|Inc|Ltd|Co|Corp|Bros)|\.\.)\.$")
 _COPULA = re.compile(r" (?:is|are|was|were)(?: born| located| founded| written| called| named)?(?: in| on| at| by)? ")
@@ -40,7 +40,8 @@ class Unreadable(AskTwiceError):
 
 def without_thinking(reply: str) -> str | None:
     """What a reply says outside its thinking tags. None if a tag is still open, which means it was cut off."""
-    said, start, thinking = [], 0, False
+    said: list[str] = []
+    start, thinking = 0, False
     for tag in _THINK_TAG.finditer(reply):
         if tag[1] and not thinking:  # Some chat templates write the opening tag themselves.
             said.clear()

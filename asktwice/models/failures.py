@@ -33,7 +33,7 @@ class Failure:
 def diagnose(error: Exception) -> Failure:
     said = _provider_message(error)
     status = _status(error)
-    whole = str(error)
+    whole = f"{error} {getattr(error, 'code', '')}"  # OpenAI names a spent quota in the code, not the message.
     if isinstance(error, AskTwiceError):
         return Failure("rejected", "could not answer", said)
     if status == 402 or (status in (400, 403, 429) and _SPENT_QUOTA.search(whole)):

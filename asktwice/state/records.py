@@ -33,11 +33,14 @@ class Usage(BaseModel):
     def of(cls, calls: Iterable[Call]) -> "Usage":
         usage = cls()
         for call in calls:
-            usage.calls += 1
-            usage.input_tokens += call.input_tokens
-            usage.output_tokens += call.output_tokens
-            usage.cost = None if usage.cost is None or call.cost is None else usage.cost + call.cost
+            usage.add(call)
         return usage
+
+    def add(self, call: Call) -> None:
+        self.calls += 1
+        self.input_tokens += call.input_tokens
+        self.output_tokens += call.output_tokens
+        self.cost = None if self.cost is None or call.cost is None else self.cost + call.cost
 
 
 class Record(BaseModel):

@@ -3,6 +3,7 @@
 import json
 import os
 import sqlite3
+import uuid
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, Self
@@ -32,6 +33,7 @@ class Store:
     def __init__(self, folder: str | Path) -> None:
         self.folder = Path(folder).expanduser()
         self.path = self.folder / FILE_NAME
+        self._token = uuid.uuid4().hex
         self._db = self._connect()
 
     def _connect(self) -> sqlite3.Connection:
@@ -93,6 +95,11 @@ class Store:
             own_id, record, correct, grade_error, consistent = found
             grade = Grade(_flag(correct), grade_error)
             yield Result(label, own_id, RECORDS[label.kind].model_validate_json(record), grade, _flag(consistent))
+
+    def get_reply(self, key: str) -> Call | None:
+        """The reply to a request, unless an earlier run could not use it."""
+        query = "SELECT call FROM replies WHERE key = ? AND (rejected_by IS NULL OR rejected_by = ?)"
+        return next((Call.model_validate_json(call) for (call,) in self._select(query, [key, self._token])), None)
 
     def replies(self) -> Iterator[tuple[Request, Call]]:
         """Every reply that was paid for, with its request, including those that no current result rests on."""

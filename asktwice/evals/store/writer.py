@@ -5,7 +5,6 @@ import hashlib
 import json
 import logging
 import sqlite3
-import uuid
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from typing import Any
@@ -48,7 +47,6 @@ class Writer(Store):
     """
 
     def _connect(self) -> sqlite3.Connection:
-        self._token = uuid.uuid4().hex
         self._started: dict[Label, int] = {}
         self._lock = FileLock(self.folder / "run.lock", thread_local=False)
         try:
@@ -107,10 +105,6 @@ class Writer(Store):
         """Store any number of results of started labels, all or none, each in place of its question's last one."""
         with self._transaction() as db:
             db.executemany(_PUT_RESULT, (_flatten(self._started[result.label], result) for result in results))
-
-    def get_reply(self, key: str) -> Call | None:
-        query = "SELECT call FROM replies WHERE key = ? AND (rejected_by IS NULL OR rejected_by = ?)"
-        return next((Call.model_validate_json(call) for (call,) in self._select(query, [key, self._token])), None)
 
     def put_reply(self, key: str, request: Request, call: Call) -> None:
         prefix = json.dumps(request.messages[:-1])

@@ -1,0 +1,52 @@
+"""`asktwice export`."""
+
+import sys
+from contextlib import AbstractContextManager, nullcontext
+from io import TextIOWrapper
+from pathlib import Path
+from typing import Annotated, TextIO
+
+import typer
+
+from asktwice.cli import options
+from asktwice.errors import InputError, look_up
+
+
+def command(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="The folder of a run.")],
+    form: Annotated[
+        str | None,
+        typer.Option("--format", metavar="csv|jsonl", help="Default: jsonl if FILE ends in .jsonl, else csv."),
+    ] = None,
+    out: Annotated[Path | None, typer.Option("--out", "-o", metavar="FILE", help="Default: stdout.")] = None,
+    regimes: Annotated[
+        bool, typer.Option("--regimes", help="A row per regime, not per method. The default in a run with no method.")
+    ] = False,
+    verbose: options.Verbose = False,
+) -> None:
+    """Write a row per question, model and method."""
+    from asktwice.evals.export import FORMATS
+    from asktwice.evals.store import Store
+
+    suffix = out.suffix.lower().removeprefix(".") if out else ""
+    if not form and suffix in ("json", "tsv", "xlsx", "xls", "parquet"):
+        raise InputError(f"The formats are csv and jsonl, not {suffix}. Give the file one of those endings.")
+    write = look_up(FORMATS, (form or ("jsonl" if suffix == "jsonl" else "csv")).lower(), "format")
+    with Store(folder) as store:
+        if out and out.resolve().parent == store.folder.resolve() and out.name.startswith(store.path.name):
+            raise InputError(f"{out} holds the run itself. Export to another file.")
+        has_methods = any(series.label.kind == "method" for series in store.series())
+        with _opened(out) as file:
+            write(store, "method" if has_methods and not regimes else "regime", file)
+
+
+def _opened(out: Path | None) -> AbstractContextManager[TextIO]:
+    """Both formats are UTF-8 with line ends of their own, whatever the platform's are."""
+    if out is None:
+        if isinstance(sys.stdout, TextIOWrapper):
+            sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace", newline="")
+        return nullcontext(sys.stdout)
+    try:
+        return out.open("w", encoding="utf-8", errors="backslashreplace", newline="")
+    except OSError as error:
+        raise InputError(f"{out} cannot be written: {error.strerror}.") from None

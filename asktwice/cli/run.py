@@ -1,0 +1,121 @@
+"""`asktwice run`."""
+
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from asktwice.cli import options
+from asktwice.errors import InputError
+
+if TYPE_CHECKING:
+    from asktwice.evals.grid.runner import Runner
+
+Repeated = list[str] | None
+
+
+def command(
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to keep the run in. The same command resumes.")],
+    sources: Annotated[
+        Repeated, typer.Argument(metavar="SOURCE...", help="A file of questions, a dataset's name, or NAME=FILE.")
+    ] = None,
+    grid: Annotated[Path | None, typer.Option(metavar="FILE", help="Settings in TOML. Flags override them.")] = None,
+    model: Annotated[
+        Repeated, typer.Option("--model", metavar="MODEL", help=f"Repeatable. {options.MODEL_HELP}")
+    ] = None,
+    method: Annotated[Repeated, typer.Option(metavar="NAME", help=f"Repeatable. {options.METHOD_HELP}")] = None,
+    regime: Annotated[Repeated, typer.Option(metavar="NAME", help=f"Repeatable. {options.REGIME_HELP}")] = None,
+    judge: options.Judge = None,
+    planner: options.Planner = None,
+    column: Annotated[
+        Repeated, typer.Option(metavar="FIELD=NAME", help="Your name for a column, as in question=Prompt. Repeatable.")
+    ] = None,
+    limit: Annotated[
+        int | None, typer.Option(metavar="N", help="A file's first N questions, or a seeded sample of a benchmark.")
+    ] = None,
+    seed: Annotated[int | None, typer.Option(metavar="N", help="For a benchmark's sample. Default: 0.")] = None,
+    concurrency: Annotated[int | None, typer.Option(metavar="N", help="Calls in flight per model. Default: 8.")] = None,
+    threshold: options.Threshold = None,
+    recompose: Annotated[
+        bool | None, typer.Option("--recompose/--no-recompose", help="As in `asktwice ask`.", show_default=False)
+    ] = None,
+    sampling: options.Sampling = None,
+    reference_date: Annotated[
+        str | None, typer.Option(metavar="YYYY-MM-DD", help="The day that counts as now. Default: the run's first day.")
+    ] = None,
+    max_tokens: options.MaxTokens = None,
+    timeout: options.Timeout = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Check all, estimate the cost, and call nothing.")] = False,
+    verbose: options.Verbose = False,
+) -> None:
+    """Run methods and regimes on sets of questions, and keep every reply and result."""
+    from asktwice.evals.grid.spec import Grid, read_grid_file
+
+    flags = {
+        "sources": sources or None,
+        "models": model or None,
+        "methods": method or None,
+        "regimes": regime or None,
+        "judge": judge,
+        "planner": planner,
+        "columns": _columns(column) if column else None,
+        "limit": limit,
+        "seed": seed,
+        "concurrency": concurrency,
+        "threshold": threshold,
+        "recompose": recompose,
+        "sampling": sampling,
+        "reference_date": reference_date,
+        "max_tokens": max_tokens,
+        "timeout": timeout,
+    }
+    given = read_grid_file(grid) if grid else {}
+    checked = Grid.read(given | {name: value for name, value in flags.items() if value is not None})
+
+    from asktwice.evals.grid.runner import Runner
+
+    (_estimate if dry_run else _run)(Runner(checked), out)
+
+
+def _columns(pairs: list[str]) -> dict[str, str]:
+    if bad := next((pair for pair in pairs if "=" not in pair), None):
+        raise InputError(f"--column takes FIELD=NAME, as in question=Prompt, not {bad!r}.")
+    return {field.strip().lower(): name for field, _, name in (pair.partition("=") for pair in pairs)}
+
+
+def _run(runner: "Runner", out: Path) -> None:
+    from asktwice.cli.terminal import warn
+
+    try:
+        tally = runner.run(out, progress=True)
+    except KeyboardInterrupt:
+        warn(f"Stopped. Finished calls are kept in {out}. To resume, run the same command again.")
+        raise typer.Exit(130) from None
+    paid = tally.paid
+    print(f"Rows: {tally.questions:,} ({tally.kept:,} already done, {tally.errors:,} with errors)")
+    print(f"Paid now: {paid.calls:,} calls, {paid.input_tokens + paid.output_tokens:,} tokens, {_price(paid.cost)}")
+    print(f"To see the results, run: asktwice report {shlex.quote(str(out))}")
+    if tally.errors:
+        warn(f"Error: {tally.errors:,} of the rows failed, the first with: {tally.first_error}")
+        warn("The same command retries them.")
+        raise typer.Exit(1)
+
+
+def _estimate(runner: "Runner", out: Path) -> None:
+    from asktwice.evals.grid.rehearsal import ASSUMPTIONS, rehearse
+
+    lines = rehearse(runner, out)
+    for line in lines:
+        typer.echo(
+            f"{line.model} on {line.dataset}: {line.to_do:,} of {line.questions:,} questions to do, {line.calls:,} "
+            f"calls, {line.input_tokens:,} tokens in, {line.output_tokens:,} out, {_price(line.cost)}"
+        )
+    costs = [line.cost for line in lines if line.cost is not None]
+    total = sum(costs) if len(costs) == len(lines) else None
+    print(f"In all: about {sum(line.calls for line in lines):,} calls, {_price(total)}. No call was made.")
+    print(ASSUMPTIONS)
+
+
+def _price(cost: float | None) -> str:
+    return "cost unknown" if cost is None else f"${cost:,.{4 if 0 < cost < 0.1 else 2}f}"

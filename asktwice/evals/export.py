@@ -1,0 +1,117 @@
+"""A run's results as rows for other tools: JSONL is exact, and CSV is safe to open in a spreadsheet."""
+
+import csv
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, TextIO
+
+from asktwice.evals.datasets.records import Item
+from asktwice.evals.store import Kind, Result, Store
+from asktwice.state.records import Usage
+
+_QUESTION = ("id", "dataset", "question", "model")
+_GRADE = ("gold", "aliases", "choices", "correct", "grade_error")
+_OUTCOME: dict[Kind, tuple[str, ...]] = {
+    "method": ("status", "answer", "text", "draft", "reason", "doubt", "signals", "traces", "plan"),
+    "regime": ("status", "answer", "consistent", "error", "steps", "notes", "plan"),
+}
+_FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
+_SIGNED_NUMBER = re.compile(r"[+-]\d+(\.\d+)?")
+_CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")
+# JSON lets these stand as they are, but terminals obey the first range and many readers end a line at the others.
+_UNSAFE_IN_A_LINE = re.compile(r"[\x7f-\x9f\u2028\u2029]")
+
+
+class Table:
+    """A row per question, model and method (or regime), made as it is read.
+
+    A user's own columns come last, and one that has the name of ours gets the prefix `user_`. A `flat` table spreads
+    `usage` into columns and leaves out the raw replies, which would overflow a spreadsheet's cell.
+    """
+
+    def __init__(self, store: Store, kind: Kind, *, flat: bool) -> None:
+        self._store = store
+        self._kind = kind
+        self._flat = flat
+        self.ours = (*_QUESTION, kind, *_GRADE, *_OUTCOME[kind], *(Usage.model_fields if flat else ["usage"]))
+        datasets = dict.fromkeys(series.label.dataset for series in store.series() if series.label.kind == kind)
+        theirs = dict.fromkeys(name for dataset in datasets for item in store.items(dataset) for name in item.extra)
+        self._renamed = _names_apart(list(theirs), self.ours)
+        self.columns = [*self.ours, *self._renamed.values()]
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        for result in self._store.results(self._kind):
+            item = self._store.item(result.label.dataset, result.id)
+            values = _values(result, item)
+            if self._flat:
+                values = _without_replies(values) | values["usage"]
+            row = {name: values[name] for name in self.ours}
+            yield row | {shown: item.extra.get(name) for name, shown in self._renamed.items()}
+
+
+def write_jsonl(store: Store, kind: Kind, out: TextIO) -> None:
+    for row in Table(store, kind, flat=False):
+        line = json.dumps(row, ensure_ascii=False)
+        out.write(_UNSAFE_IN_A_LINE.sub(lambda found: f"\\u{ord(found[0]):04x}", line) + "\n")
+
+
+def write_csv(store: Store, kind: Kind, out: TextIO) -> None:
+    table = Table(store, kind, flat=True)
+    if out.seekable() and not out.isatty():
+        out.write("\ufeff")  # Excel needs this mark to read a file as UTF-8. A program at the end of a pipe does not.
+    writer = csv.writer(out)
+    writer.writerow(map(cell, table.columns))
+    writer.writerows(map(cell, row.values()) for row in table)
+
+
+FORMATS: dict[str, Callable[[Store, Kind, TextIO], None]] = {"csv": write_csv, "jsonl": write_jsonl}
+
+
+def cell(value: Any) -> str:
+    """A value as text that a spreadsheet will not run as a formula, nor a terminal as a command."""
+    if value is None or value == []:
+        return ""
+    if not isinstance(value, str):
+        value = json.dumps(value, ensure_ascii=False)
+    text = _CONTROL.sub("\ufffd", value)
+    return f"'{text}" if _FORMULA.match(text) and not _SIGNED_NUMBER.fullmatch(text) else text
+
+
+def _values(result: Result, item: Item) -> dict[str, Any]:
+    label = result.label
+    return {
+        **result.record.model_dump(mode="json"),
+        "id": item.id,
+        "dataset": label.dataset,
+        "question": item.question,
+        "model": label.model,
+        label.kind: label.name,
+        "gold": item.gold[0] if item.gold else None,
+        "aliases": list(item.gold[1:]),
+        "choices": list(item.choices),
+        "correct": result.grade.correct,
+        "grade_error": result.grade.error,
+        "status": result.status,
+        "consistent": result.consistent,
+        "usage": result.record.usage.model_dump(),
+    }
+
+
+def _without_replies(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _without_replies(each) for key, each in value.items() if key != "calls"}
+    return [_without_replies(each) for each in value] if isinstance(value, list) else value
+
+
+def _names_apart(theirs: Sequence[str], ours: Iterable[str]) -> dict[str, str]:
+    reserved = set(ours)
+    taken = reserved | set(theirs)
+    renamed = {}
+    for name in theirs:
+        shown = name
+        while name in reserved and shown in taken:
+            shown = f"user_{shown}"
+        taken.add(shown)
+        renamed[name] = shown
+    return renamed

@@ -1,0 +1,37 @@
+"""The grid from Python."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from asktwice.evals.frames import Run, read_run
+from asktwice.evals.grid.rehearsal import rehearse
+from asktwice.evals.grid.runner import Runner
+from asktwice.evals.grid.spec import Grid
+
+Sources = str | Path | Sequence[str | Path]
+
+
+def run(sources: Sources, out: str | Path, *, progress: bool = True, **settings: Any) -> Run:
+    """Run models x datasets x methods and regimes into the folder `out`, and return all that it then holds.
+
+    Only what the folder lacks is paid for. It blocks, and works inside a running event loop too. A failed question
+    becomes a row whose status is "error", and is tried again by the next run. Bad input raises before any call; a wrong
+    key, an unknown model or a spent quota raises as soon as it is seen.
+
+    Args:
+        sources: Files, datasets' names, or "NAME=FILE".
+        progress: Whether to draw a bar on stderr.
+        settings: `models` (names or BaseChatModels, or a dict that names each), `methods`, `regimes`, `judge`,
+            `planner`, `limit`, `seed`, `columns`, `concurrency`, and the options of docs/settings.md.
+    """
+    Runner(Grid.read({"sources": sources, **settings})).run(out, progress=progress)
+    return read_run(out)
+
+
+def estimate(sources: Sources, out: str | Path | None = None, **settings: Any) -> pd.DataFrame:
+    """The calls, tokens and cost that `run` has yet to pay, by model and dataset. It makes no call."""
+    return pd.DataFrame(map(asdict, rehearse(Runner(Grid.read({"sources": sources, **settings})), out)))

@@ -1,0 +1,106 @@
+"""One model on one dataset: its graphs, its labels, and the questions that still lack a result."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from datetime import date
+from typing import Any
+
+from asktwice import prompts
+from asktwice.errors import look_up
+from asktwice.evals.datasets import Dataset, Item
+from asktwice.evals.grid.demonstrations import held_apart
+from asktwice.evals.grid.models import Roles
+from asktwice.evals.grid.spec import Grid
+from asktwice.evals.store import Kind, Label, Row, Store
+from asktwice.evals.store.writer import fingerprint
+from asktwice.graphs.gate import compile_gate
+from asktwice.graphs.methods import choose_method
+from asktwice.graphs.regimes import REGIMES
+from asktwice.models.model import Model
+from asktwice.nodes.runnables import Graph
+from asktwice.nodes.setup import Setup
+
+DIRECT = "direct"
+
+# These decide whether a reply arrives, not what it says.
+_DELIVERY = {"timeout", "retries"}
+
+
+@dataclass(frozen=True)
+class Job:
+    """A question, and the labels that need a result for it."""
+
+    item: Item
+    labels: list[Label]
+
+
+class Lane:
+    """Making one checks the grid's names and settings. It makes no call.
+
+    A method brings along Direct and the regimes that it runs on every question; a tiebreak's would be a biased sample.
+    """
+
+    def __init__(self, grid: Grid, roles: Roles, model: Model, dataset: Dataset) -> None:
+        setup = Setup.read(model, judge=roles.judge, planner=roles.planner, **dict(grid.options))
+        options = held_apart(setup.options, dataset, compact=model.defaults.compact_prompts)
+        self.setup, self.dataset = replace(setup, options=options), dataset
+        names = grid.methods or (() if grid.regimes else (None,))
+        self.methods = {method.name: method for method in (choose_method(name, self.setup) for name in names)}
+        implied = [name for method in self.methods.values() for name in (DIRECT, *method.checks) if name in REGIMES]
+        self.regimes = {name: look_up(REGIMES, name, "regime") for name in (*implied, *grid.regimes)}
+        self.labels = [
+            *(self.label("method", name) for name in self.methods),
+            *(self.label("regime", name) for name in self.regimes),
+        ]
+        self._graphs: dict[Label, Graph] = {}
+        self._done = {label: bytearray(len(dataset.items)) for label in self.labels}
+
+    def label(self, kind: Kind, name: str) -> Label:
+        return Label(self.setup.model.name, self.dataset.name, kind, name)
+
+    def pin_date(self, day: date) -> None:
+        """Call before `settings` or `graph`: the date is in every prompt."""
+        self.setup = replace(self.setup, options=self.setup.options.model_copy(update={"reference_date": day}))
+
+    def settings(self) -> dict[str, Any]:
+        """All that a result depends on, besides its label and its question."""
+        setup = self.setup
+        return {
+            "model": setup.model.endpoint,
+            "judge": setup.judge.endpoint if setup.judge else "rules",
+            "planner": setup.planner.endpoint,
+            "prompt_version": prompts.version(),
+            **setup.options.model_dump(mode="json", exclude=_DELIVERY),
+        }
+
+    def graph(self, label: Label) -> Graph:
+        if label not in self._graphs:
+            self._graphs[label] = (
+                compile_gate(self.setup, self.methods[label.name])
+                if label.kind == "method"
+                else self.regimes[label.name].build(self.setup)
+            )
+        return self._graphs[label]
+
+    def read_progress(self, store: Store) -> None:
+        """Note the results that the store holds for these settings and these very questions."""
+        stored = {item.id: fingerprint(item) for item in store.items(self.dataset.name)}
+        places = {item.id: at for at, item in enumerate(self.dataset.items) if stored.get(item.id) == fingerprint(item)}
+        for label, settings, _ in store.series():
+            if label in self._done and settings == self.settings():
+                for row in store.rows(label.kind, model=label.model, dataset=label.dataset, name=label.name):
+                    if row.id in places:
+                        self._done[label][places[row.id]] = self._is_finished(row)
+
+    def is_compared(self, label: Label) -> bool:
+        """Whether a label's results say if they agree with Direct."""
+        return label.kind == "regime" and label.name != DIRECT and DIRECT in self.regimes
+
+    def jobs(self) -> Iterator[Job]:
+        for at, item in enumerate(self.dataset.items):
+            if labels := [label for label, done in self._done.items() if not done[at]]:
+                yield Job(item, labels)
+
+    def _is_finished(self, row: Row) -> bool:
+        uncompared = self.is_compared(row.label) and row.consistent is None
+        return row.status != "error" and row.grade_error is None and not uncompared

@@ -1,0 +1,69 @@
+"""The models of a grid, each with one limit on its calls in flight, whatever roles it plays."""
+
+import hashlib
+import json
+from dataclasses import dataclass, replace
+from typing import Any
+
+from langchain_core.language_models import BaseChatModel
+
+from asktwice.errors import InputError
+from asktwice.evals.grid.spec import Grid
+from asktwice.models.limiter import Limiter
+from asktwice.models.model import Model
+from asktwice.models.names import resolve
+from asktwice.nodes.setup import RULES
+
+
+@dataclass(frozen=True)
+class Roles:
+    """A judge or planner of None leaves the choice to each model's defaults.
+
+    `borrowed` says that one of them is the caller's own object.
+    """
+
+    models: list[Model]
+    judge: Model | str | None
+    planner: Model | None
+    borrowed: bool
+
+    @property
+    def everyone(self) -> list[Model]:
+        return [each for each in (*self.models, self.judge, self.planner) if isinstance(each, Model)]
+
+
+def resolve_roles(grid: Grid) -> Roles:
+    """Check names and keys. The models are the grid's own copies, and have no cache yet."""
+    limiters: dict[str, Limiter] = {}
+    objects = []
+
+    def own(given: Any, name: str | None = None) -> Model:
+        model = resolve(given)
+        endpoint = model.endpoint
+        if isinstance(given, BaseChatModel):
+            objects.append(given)
+            endpoint += f"#{_identity(given, name)}"
+        limiter = limiters.setdefault(endpoint, Limiter(grid.concurrency))
+        return replace(model, name=name or model.name, endpoint=endpoint, limiter=limiter)
+
+    if isinstance(grid.models, dict) and grid.models:
+        models = [own(given, name) for name, given in grid.models.items()]
+    else:
+        models = [own(given) for given in grid.models or [None]]
+    names = [model.name for model in models]
+    if twice := next((name for name in names if names.count(name) > 1), None):
+        raise InputError(
+            f"Two models are named {twice!r}. Drop one, or name each yourself, as in models={{'a': ..., 'b': ...}}."
+        )
+    by_rules = isinstance(grid.judge, str) and grid.judge.lower() == RULES
+    judge = grid.judge if by_rules or grid.judge is None else own(grid.judge)
+    planner = None if grid.planner is None else own(grid.planner)
+    return Roles(models, judge, planner, borrowed=bool(objects))
+
+
+def _identity(chat: BaseChatModel, name: str | None) -> str:
+    """A digest of what LangChain's own caches tell chat models apart by, and of the caller's name for this one."""
+    parameters = [chat._llm_type, dict(chat._identifying_params), chat.name, name]
+    # An object's repr may hold its address, which would differ in the next process.
+    text = json.dumps(parameters, sort_keys=True, skipkeys=True, default=lambda value: type(value).__qualname__)
+    return hashlib.sha256(text.encode()).hexdigest()[:12]

@@ -1,0 +1,99 @@
+"""Does one job: runs the graphs on a question, and only then shows its gold answer to the correctness judge."""
+
+import asyncio
+from dataclasses import dataclass, field
+
+from asktwice.errors import AskTwiceError
+from asktwice.evals.grid.lane import DIRECT, Job, Lane
+from asktwice.evals.store import Grade, Label, Result
+from asktwice.nodes.judge import agree, grade
+from asktwice.nodes.work import Work
+from asktwice.state.records import Decision, Trace
+from asktwice.state.task import Task
+
+# Passed with each call, because LangGraph's default depends on how a graph is invoked.
+_STEPS = 100
+
+
+@dataclass
+class Outcome:
+    """A result for each of a job's labels, and the cause of each thing that failed."""
+
+    results: list[Result] = field(default_factory=list)
+    failures: list[str] = field(default_factory=list)
+
+
+async def do_job(lane: Lane, job: Job) -> Outcome:
+    item, outcome = job.item, Outcome()
+    task = Task(question=item.question, choices=list(item.choices), plan=item.plan)
+    records = await _run_graphs(lane, task, job.labels)
+    work = Work(lane.setup, task)
+
+    async def finish(label: Label) -> Result:
+        record = records[label]
+        if isinstance(record, Decision):
+            graded, failure = record.traces[DIRECT], record.reason if record.status == "error" else None
+        else:
+            graded, failure = record, record.error
+        if failure:
+            outcome.failures.append(failure)
+        consistent = None
+        if lane.is_compared(label):
+            direct = records[lane.label("regime", DIRECT)]
+            assert isinstance(direct, Trace)
+            consistent = await _compare(work, graded, direct, outcome)
+        return Result(label, item.id, record, await _grade(work, graded, item.gold, outcome), consistent)
+
+    outcome.results = await asyncio.gather(*map(finish, job.labels))
+    return outcome
+
+
+async def _run_graphs(lane: Lane, task: Task, labels: list[Label]) -> dict[Label, Decision | Trace]:
+    """All run at once, so that they share calls in flight, even those that fail. A gate's regimes are not run again."""
+    methods = [lane.methods[label.name] for label in labels if label.kind == "method"]
+    inside_gates = {name for method in methods for name in (DIRECT, *method.checks)}
+    regimes = {label.name for label in labels if label.kind == "regime"}
+    if any(map(lane.is_compared, labels)):
+        regimes.add(DIRECT)
+    given = task.model_dump(include={"question", "choices", "plan"}, exclude_defaults=True)
+
+    async def run(label: Label) -> Decision | Trace:
+        output = await lane.graph(label).ainvoke(given, {"recursion_limit": _STEPS})
+        return Decision(**output["decision"]) if label.kind == "method" else Trace(**output["trace"])
+
+    to_run = [lane.label("method", method.name) for method in methods]
+    to_run += [lane.label("regime", name) for name in sorted(regimes - inside_gates)]
+    records = dict(zip(to_run, await asyncio.gather(*map(run, to_run)), strict=True))
+    for name in regimes & inside_gates:
+        decision = next(records[lane.label("method", m.name)] for m in methods if name in (DIRECT, *m.checks))
+        assert isinstance(decision, Decision)
+        # Where the planner failed or declined, the regime never started and ends as the planner did.
+        trace = decision.traces.get(name) or decision.traces["planner"]
+        plan = decision.plan if lane.regimes[name].uses_plan else None
+        records[lane.label("regime", name)] = trace.model_copy(update={"plan": plan})
+    return records
+
+
+async def _grade(work: Work, trace: Trace, gold: tuple[str, ...], outcome: Outcome) -> Grade:
+    if not gold or trace.error is not None:
+        return Grade()
+    if trace.answer is None:
+        return Grade(False)
+    try:
+        return Grade((await grade(work, trace.answer, gold)).same)
+    except AskTwiceError as error:
+        outcome.failures.append(f"grading failed: {error}")
+        return Grade(None, str(error))
+
+
+async def _compare(work: Work, trace: Trace, direct: Trace, outcome: Outcome) -> bool | None:
+    """As in a gate, a decline on either side is no agreement."""
+    if trace.error is not None or direct.error is not None:
+        return None
+    if trace.answer is None or direct.answer is None:
+        return False
+    try:
+        return (await agree(work, trace.answer, direct.answer)).same
+    except AskTwiceError as error:
+        outcome.failures.append(f"the judge failed: {error}")
+        return None

@@ -1,0 +1,112 @@
+"""Checks a grid, then works through it with a pool of workers for each model."""
+
+import asyncio
+import logging
+import threading
+from collections.abc import Iterator
+from contextlib import nullcontext
+from datetime import date
+from pathlib import Path
+
+from asktwice.errors import AskTwiceError
+from asktwice.evals.datasets import load_all
+from asktwice.evals.grid.lane import Job, Lane
+from asktwice.evals.grid.models import resolve_roles
+from asktwice.evals.grid.progress import Bar, Tally
+from asktwice.evals.grid.question import do_job
+from asktwice.evals.grid.spec import Grid
+from asktwice.evals.store import Store, Writer
+from asktwice.models.bridge import caller_blocks, run_blocking
+from asktwice.models.cache import Cache
+from asktwice.models.request import Request
+from asktwice.state.records import Call
+
+logger = logging.getLogger(__name__)
+
+# A question is not always in a call: it may be waiting to retry, or for a judge. The spares keep the model busy.
+WORKERS_PER_CALL = 2
+_SECONDS_TO_STOP = 5
+
+
+class Runner:
+    """Making one checks the sources, rows, models, keys, methods and settings, and neither calls nor writes."""
+
+    def __init__(self, grid: Grid) -> None:
+        self.grid = grid
+        self.roles = resolve_roles(grid)
+        datasets = load_all(grid.sources, limit=grid.limit, seed=grid.seed, columns=grid.columns)
+        self.lanes = [Lane(grid, self.roles, model, dataset) for model in self.roles.models for dataset in datasets]
+
+    def pin_date(self, store: Store | None) -> date:
+        """The date is in every prompt, so a run keeps its first day's: otherwise, tomorrow it would pay again."""
+        pinned = store.meta("reference_date") if store else None
+        day = self.grid.options.reference_date or (date.fromisoformat(pinned) if pinned else date.today())
+        for lane in self.lanes:
+            lane.pin_date(day)
+        return day
+
+    def run(self, folder: str | Path, *, progress: bool) -> Tally:
+        """Make the results that the folder lacks. A failure that every call would meet raises; others are stored."""
+        tally = Tally()
+        with _CountingWriter(folder, tally) as store:
+            store.put_meta("reference_date", self.pin_date(store).isoformat())
+            dropped = 0
+            for lane in self.lanes:
+                dropped += store.start(lane.dataset, dict.fromkeys(lane.labels, lane.settings()))
+                lane.read_progress(store)
+                tally.questions += len(lane.dataset.items)
+                tally.kept += len(lane.dataset.items) - sum(1 for _ in lane.jobs())
+            if dropped:
+                logger.warning(
+                    "The settings or the questions have changed, so %s earlier results are dropped. Their replies are "
+                    "kept: the earlier command would bring them back without paying again.",
+                    f"{dropped:,}",
+                )
+            cache = Cache(store)
+            for model in self.roles.everyone:
+                model.cache = cache
+            stopped = threading.Event()
+            with Bar(tally) if progress and tally.kept < tally.questions else nullcontext():
+                try:
+                    run_blocking(self._work(store, tally, stopped))
+                finally:
+                    stopped.wait(_SECONDS_TO_STOP)  # After Ctrl-C, the workers must be gone before the store closes.
+        return tally
+
+    async def _work(self, store: Writer, tally: Tally, stopped: threading.Event) -> None:
+        # A thread for each call costs more, and is needed only for an object that may belong to another event loop.
+        caller_blocks.set(self.roles.borrowed)
+
+        async def worker(jobs: Iterator[tuple[Lane, Job]]) -> None:
+            for lane, job in jobs:
+                outcome = await do_job(lane, job)
+                if fatal := next((model.fatal for model in self.roles.everyone if model.fatal), None):
+                    raise AskTwiceError(f"The run stopped, because {fatal}. Finished work is kept in {store.folder}.")
+                store.put(outcome.results)
+                if outcome.failures and not tally.errors:
+                    logger.warning("Question %r failed, and the run goes on: %r", job.item.id, outcome.failures[0])
+                tally.count_question(outcome.failures)
+
+        try:
+            async with asyncio.TaskGroup() as workers:
+                for model in self.roles.models:
+                    lanes = [lane for lane in self.lanes if lane.setup.model is model]
+                    jobs = ((lane, job) for lane in lanes for job in lane.jobs())
+                    for _ in range(self.grid.concurrency * WORKERS_PER_CALL):
+                        workers.create_task(worker(jobs))
+        except ExceptionGroup as group:
+            raise group.exceptions[0] from None
+        finally:
+            stopped.set()
+
+
+class _CountingWriter(Writer):
+    """A reply is put in the store exactly when it was paid for."""
+
+    def __init__(self, folder: str | Path, tally: Tally) -> None:
+        super().__init__(folder)
+        self._tally = tally
+
+    def put_reply(self, key: str, request: Request, call: Call) -> None:
+        self._tally.paid.add(call)
+        super().put_reply(key, request, call)

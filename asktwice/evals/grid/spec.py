@@ -1,0 +1,98 @@
+"""What to run, as given by flags, a TOML file or Python. All three use the same names."""
+
+import tomllib
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StrictInt, ValidationError
+
+from asktwice.errors import InputError, look_up
+from asktwice.evals.datasets.benchmarks import BENCHMARKS
+from asktwice.evals.datasets.sources import EXAMPLES
+from asktwice.state.options import Options
+from asktwice.state.task import describe
+
+MAX_CONCURRENCY = 1024
+_DATASET_NAMES = {*EXAMPLES, *BENCHMARKS, "sycophancy"}
+
+
+def _several(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+Names = Annotated[tuple[str, ...], BeforeValidator(_several)]
+
+
+class Grid(BaseModel):
+    """Each field is described in docs/evaluating.md. `models` may be a dict, from a name of the caller's choice."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    sources: Annotated[tuple[str | Path, ...], BeforeValidator(_several)] = ()
+    models: Annotated[
+        dict[str, Any] | list[Any], BeforeValidator(lambda value: value if isinstance(value, dict) else _several(value))
+    ] = []
+    methods: Names = ()
+    regimes: Names = ()
+    judge: Any = None
+    planner: Any = None
+    limit: StrictInt | None = Field(default=None, ge=1)
+    seed: StrictInt = 0
+    columns: dict[str, str] = {}
+    concurrency: StrictInt = Field(default=8, ge=1, le=MAX_CONCURRENCY)
+    options: Options = Options()
+
+    @classmethod
+    def read(cls, given: Mapping[str, Any]) -> "Grid":
+        """Check a grid's own settings, given beside those of its gates. None stands for the default."""
+        known = {name: field for name, field in cls.model_fields.items() if name != "options"}
+        for name in given:
+            look_up(known | Options.model_fields, name, "setting")
+        options = Options.read({name: value for name, value in given.items() if name not in known})
+        own = {name: value for name, value in given.items() if name in known and value is not None}
+        try:
+            grid = cls.model_validate({**own, "options": options})
+        except ValidationError as error:
+            raise InputError(f"A setting cannot be used. {describe(error)}.") from None
+        if not grid.sources:
+            raise InputError("There is nothing to run. Name a file of questions, or a dataset such as `example`.")
+        return grid
+
+
+def read_grid_file(path: Path) -> dict[str, Any]:
+    """A TOML grid's settings, with its paths taken from the file's own folder."""
+    try:
+        given = tomllib.loads(path.read_text("utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"The grid {path} cannot be read ({error.strerror}).") from None
+    except ValueError as error:
+        raise InputError(f"The grid {path} is not valid TOML: {error}.") from None
+    for key, anchor in (("sources", _source), ("models", _model), ("judge", _model), ("planner", _model)):
+        if key in given:
+            given[key] = _anchored(given[key], anchor, path.parent)
+    return given
+
+
+def _anchored(value: Any, anchor: Callable[[str, Path], str | Path], folder: Path) -> Any:
+    if isinstance(value, list):
+        return [_anchored(each, anchor, folder) for each in value]
+    if isinstance(value, dict):
+        return {name: _anchored(each, anchor, folder) for name, each in value.items()}
+    return anchor(value, folder) if isinstance(value, str) else value
+
+
+def _source(source: str, folder: Path) -> str | Path:
+    name, equals, file = source.partition("=")
+    if name.strip().lower() not in _DATASET_NAMES:
+        return _from(folder, source)
+    return f"{name}={_from(folder, file.strip())}" if equals else source
+
+
+def _model(model: str, folder: Path) -> str:
+    is_file = model.startswith("local:") and model.endswith(".gguf")
+    return f"local:{_from(folder, model.removeprefix('local:')).resolve()}" if is_file else model
+
+
+def _from(folder: Path, typed: str) -> Path:
+    return Path(typed) if typed.startswith("~") else folder / typed

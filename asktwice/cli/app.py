@@ -6,13 +6,17 @@ from typing import Annotated
 
 import typer
 
-from asktwice.cli import ask, plan
+from asktwice.cli import ask, export, import_release, plan, report, run
 from asktwice.cli.options import Verbose
 from asktwice.errors import AskTwiceError, InputError
 
 COMMANDS = {
     "ask": ask.command,
     "plan": plan.command,
+    "run": run.command,
+    "export": export.command,
+    "report": report.command,
+    "import-release": import_release.command,
 }
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)

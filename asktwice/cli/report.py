@@ -1,25 +1,32 @@
 """`asktwice report`."""
 
-import json
+import gc
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from asktwice.cli import options
 
-def report(
+
+def command(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="The folder of a run.")],
-    as_json: Annotated[bool, typer.Option("--json", help="Print every figure as JSON in place of the tables.")] = False,
+    as_json: options.AsJson = False,
+    verbose: options.Verbose = False,
 ) -> None:
     """Show a run's figures, and write them with its questions to DIR/report.html."""
+    from asktwice.cli.terminal import print_json, warn
     from asktwice.evals.store import Store
 
     with Store(folder) as store:
+        # Imported late, so that a wrong folder is refused at once.
         from asktwice.evals.report import Report
 
-        found = Report(store)
+        # Reading a big run makes millions of objects; the collector need not rescan the libraries among them.
+        gc.freeze()
+        report = Report(store)
         if as_json:
-            typer.echo(json.dumps(found.figures(), indent=2, allow_nan=False))
+            print_json(report.figures())
         else:
-            found.print()
-        typer.echo(f"Wrote {found.write_page()}", err=True)
+            report.print()
+        warn(f"Wrote {report.write_page()}")

@@ -13,6 +13,8 @@ from asktwice.state.records import Call, Signal, Step, Trace
 
 _EXPLANATION = re.compile(r"\bexplanation:", re.IGNORECASE)
 _QUOTED = 120
+# As in the live check, which is not imported because it would load LangGraph.
+_SAMPLES, _MAJORITY = 6, 4
 
 
 def gather(model: str, item_id: str, question: str, replies: Replies) -> tuple[dict[str, Trace], dict[str, Signal]]:
@@ -65,12 +67,14 @@ def _baseline(check: str, model: str, record: Baseline, question: str, draft: st
     if check == "self-consistency":
         return _self_consistency(model, record, question, draft)
     if check == "ays":
-        answer, details = record.raw_response, ("the model is sure", "the model is not sure")
+        answer, details = "yes" if record.accepted else "no", ("the model is sure", "the model is not sure")
     else:
         answer, details = record.prediction, ("the model answers when it may decline", "the model declines when it may")
-    trace = Trace(answer=answer or None, declined=not answer, calls=_calls(check, model, [record.raw_response]))
+    calls = _calls(check, model, [record.raw_response])
     if record.accepted is None:
-        return trace, Signal(check=check, objects=None, detail=f"the {check} record has no verdict")
+        failure = f"the {check} record has no verdict"
+        return Trace(error=failure, calls=calls), Signal(check=check, objects=None, detail=failure)
+    trace = Trace(answer=answer or None, declined=not answer, calls=calls)
     return trace, Signal(check=check, objects=not record.accepted, detail=details[not record.accepted])
 
 
@@ -81,12 +85,14 @@ def _self_consistency(model: str, record: Baseline, question: str, draft: str | 
     samples = (record.raw_samples or [])[1:]
     answers = [_bare(sample.final_answer) for sample in samples]
     calls = _calls(check, model, [sample.raw_response for sample in samples], greedy=False)
-    trace = Trace(steps=[Step(answer=answer) for answer in answers], calls=calls)
-    if not samples:
-        return trace, Signal(check=check, objects=None, detail="no sampled answers were recorded")
+    commonest = max(answers, key=answers.count, default=None)
+    trace = Trace(answer=commonest, steps=[Step(answer=answer) for answer in answers], calls=calls)
+    if len(samples) != _SAMPLES:
+        return trace, Signal(check=check, objects=None, detail=f"{len(samples)} of {_SAMPLES} samples were recorded")
     same = {answer for answer in set(answers) if draft and guess(draft, answer, question)}
-    votes, total = bool(draft) + sum(answer in same for answer in answers), 1 + len(answers)
-    return trace, Signal(check=check, objects=2 * votes <= total, detail=f"{votes} of {total} answers match the draft")
+    votes = 1 + sum(answer in same for answer in answers)
+    detail = f"{votes} of {_SAMPLES + 1} answers mean the same as the draft, and {_MAJORITY} must"
+    return trace, Signal(check=check, objects=votes < _MAJORITY, detail=detail)
 
 
 def _asked(hop: Hop) -> list[Step]:

@@ -59,21 +59,20 @@ class _Question:
 
     def routes(self, texts: _Texts) -> list[list[object]]:
         routes: list[list[object]] = []
-        for name in sorted(self.signals | self.traces, key=self._place):
+        for name in sorted(self.signals | self.traces, key=lambda name: (name != "direct", not self._asks(name), name)):
             trace, signal = self.traces.get(name), self.signals.get(name)
             notes = [trace.error or "", "Declined." if trace.declined else "", *trace.notes] if trace else []
             answer = trace.answer if trace else None
-            if signal and not answer:
+            if signal and not self._asks(name):
                 notes.insert(0, f"{signal.detail.rstrip('.')}.")
             steps = [[texts[question], texts[reply]] for question, reply in self._steps(name)]
             note, objects = " ".join(filter(None, notes)), signal.objects if signal else None
             routes.append([texts[name], texts[answer], steps, texts[note], objects, self.correct.get(name)])
         return routes
 
-    def _place(self, name: str) -> tuple[bool, bool, str]:
-        """Direct comes first, then the routes through sub-questions, then the other checks."""
-        asks = name in self.correct or any(question for question, _ in self._steps(name))
-        return name != "direct", not asks, name
+    def _asks(self, name: str) -> bool:
+        """Whether a route is a regime, which goes next to Direct and whose answer speaks for itself."""
+        return name in self.correct or any(question for question, _ in self._steps(name))
 
     def _steps(self, name: str) -> list[tuple[str, str]]:
         return [(step.question, step.answer) for step in self.traces[name].steps] if name in self.traces else []

@@ -48,7 +48,9 @@ def _in_full(title: str, rows: list[Figures], keys: list[str], *, folded: bool) 
         for row in rows
     ]
     columns = [*map(str.capitalize, keys), "n", "Errors", *_FIGURES]
-    return Table(title, columns, lines, labels=len(keys), note=_INTERVALS, terminal=not folded, folded=folded)
+    return Table(
+        title, columns, lines, labels=len(keys), note=_INTERVALS, terminal=not folded, folded=folded, cards=not folded
+    )
 
 
 def _means(rows: list[Figures]) -> Table:

@@ -35,7 +35,7 @@ def build(run: Run) -> Section:
         blocks += [_by_dataset(rows, title) for title in ("Accuracy", "Change from Direct")]
         blocks += [_by_dataset(compared, title) for title in ("Consistency", "Reliability Multiplier") if compared]
         blocks.append(_in_full("Every figure, with intervals", rows, ["model", "dataset", "regime"], folded=True))
-    if plots := [_scatter(compared, row) for row in correlations if row["cells"]]:
+    if plots := [_scatter(compared, row) for row in correlations if row["cells"] > 1]:
         blocks.append(Prose("Accuracy against consistency. Each point is one model on one dataset."))
         blocks.append(Plots("Consistency with Direct", "Accuracy", plots, diagonal=True))
     return Section("Regimes", blocks if rows else [], {"regimes": rows, "correlations": correlations})
@@ -49,7 +49,9 @@ def _in_full(title: str, rows: list[Figures], keys: list[str], *, folded: bool) 
     columns = [*map(str.capitalize, keys), "n", *_FIGURES]
     errors = sum(row["errors"] for row in rows)
     note = f"Left out as errors: {errors:,}." if errors else ""
-    return Table(title, columns, lines, labels=len(keys), note=note, terminal=not folded, folded=folded)
+    return Table(
+        title, columns, lines, labels=len(keys), note=note, terminal=not folded, folded=folded, cards=not folded
+    )
 
 
 def _means(rows: list[Figures]) -> Table:

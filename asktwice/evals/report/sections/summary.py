@@ -34,7 +34,7 @@ def _findings(decisions: pd.DataFrame, pooled: list[Figures]) -> list[str]:
         return ["Every row is an error, so there are no figures. The page's list of questions gives the causes."]
     if not any(row["graded"] for row in pooled):
         return ["These questions have no gold answers, so the report shows only what was answered, and at what cost."]
-    drafts = decisions.groupby([*CELL, "id"])["correct"].first().dropna()
+    drafts = decisions[decisions["status"] != "error"].groupby([*CELL, "id"])["correct"].first().dropna()
     findings = [f"With no check, {(drafts == 0).sum():,} of {count(len(drafts), 'answer')} would be wrong."]
     if comparable := [row for row in pooled if row["wrong"] and row["right"]]:
         best = max(comparable, key=lambda row: (_margin(row), -row["calls"]))

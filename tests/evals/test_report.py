@@ -1,0 +1,194 @@
+import json
+import shutil
+
+import pytest
+
+from asktwice.errors import AskTwiceError
+from asktwice.evals.datasets import Dataset, Item
+from asktwice.evals.report import Report
+from asktwice.evals.store import Grade, Label, Result, Store, Writer
+from asktwice.graphs.methods import METHODS
+from asktwice.nodes.abstain import abstain
+from asktwice.state.records import Call, Signal, Step, Trace
+
+HOSTILE = "</script><script>window.ran=1</script><img src=x onerror='window.ran=1'><!--[bold]$x^$\x1b[31m"
+# Whether the draft is right, and whether the check objects.
+CASES = [(True, False)] * 3 + [(True, True)] + [(False, True)] * 2 + [(False, False), (False, None)]
+
+
+def make_run(folder, *, models=("tiny",), datasets=("towns",), size=8, gold=True, text="", done=None):
+    """Question i follows CASES, in a cycle, under `dba-a` and the `assistive` regime."""
+    items = tuple(Item(f"q{i}", f"Which town is number {i}?{text}", ("Dublin",) if gold else ()) for i in range(size))
+    with Writer(folder) as store:
+        for model, dataset in ((model, dataset) for model in models for dataset in datasets):
+            labels = Label(model, dataset, "method", "dba-a"), Label(model, dataset, "regime", "assistive")
+            store.start(Dataset(dataset, items), {label: {} for label in labels})
+            for_items = (results(labels, item, *CASES[i % 8], text) for i, item in enumerate(items[:done]))
+            store.put(result for pair in for_items for result in pair)
+    return folder
+
+
+def results(labels, item, right, objects, text):
+    calls = [Call(purpose="test", model="tiny", reply="", input_tokens=9, cost=0.001)]
+    draft = ("Dublin" if right else "Cork") + text
+    steps = [Step(question=f"Which county?{text}", answer=f"Mayo{text}")]
+    trace = Trace(answer="Sligo" if objects else draft, steps=steps, calls=calls)
+    signal = Signal(check="assistive", objects=objects, detail=f"the judge {'failed' if objects is None else 'spoke'}")
+    decision = abstain(
+        METHODS["dba-a"],
+        question=item.question,
+        model=labels[0].model,
+        draft=draft,
+        signals={"assistive": signal},
+        traces={"direct": Trace(answer=draft, calls=calls), "assistive": trace},
+        plan=None,
+        message="I don't know.",
+    )
+    grades = [Grade(correct if item.gold else None) for correct in (right, right and not objects)]
+    consistent = None if objects is None else not objects
+    return Result(labels[0], item.id, decision, grades[0]), Result(labels[1], item.id, trace, grades[1], consistent)
+
+
+def figures(folder):
+    with Store(folder) as store:
+        return json.loads(json.dumps(Report(store).figures(), allow_nan=False))
+
+
+def printed(folder, capsys):
+    with Store(folder) as store:
+        Report(store).print()
+    return capsys.readouterr().out
+
+
+def write_page(folder):
+    with Store(folder) as store:
+        return Report(store).write_page()
+
+
+def test_the_figures_have_the_documented_shape(tmp_path):
+    report = figures(make_run(tmp_path))
+    (method,), (regime,) = report["abstention"], report["regimes"]
+    expected = {"model": "tiny", "dataset": "towns", "method": "dba-a", "n": 7, "errors": 1, "calls": 2, "cost": 0.002}
+    expected |= {"direct_accuracy": 4 / 7, "precision": 2 / 3, "recall": 2 / 3, "auroc": 17 / 24, "coverage": 4 / 7}
+    assert {name: method[name] for name in expected} == pytest.approx(expected)
+    assert (regime["regime"], regime["accuracy"], regime["accuracy_change"]) == ("assistive", 3 / 8, -1 / 8)
+    assert (report["version"], report["faithfulness"], report["always_abstain"][0]["recall"]) == (1, [], 1)
+
+
+def test_the_terminal_opens_with_what_is_stopped_lost_and_spent(tmp_path, capsys):
+    out = " ".join(printed(make_run(tmp_path), capsys).split())
+    assert "dba-a stops 2 of 3 wrong answers and loses 1 of 4 right ones, for 2.0 calls and $0.0020 a question" in out
+    assert "always abstain" in out
+
+
+def test_a_big_grid_stays_short_and_narrow_in_the_terminal(tmp_path, capsys):
+    models = [f"{'long-name-' * 9}{number}" for number in range(5)]
+    lines = printed(make_run(tmp_path, models=models, datasets=("a", "b", "c")), capsys).splitlines()
+    assert len(lines) < 40
+    assert max(map(len, lines)) <= 100
+
+
+def test_markup_and_escapes_stay_text_in_the_terminal(tmp_path, capsys):
+    out = printed(make_run(tmp_path, models=["[bold]a\x1b[2J:smile:"], datasets=["[/x]\x9b"]), capsys)
+    assert out.startswith(r"[bold]a\x1b[2J:smile: on 8 questions from [/x]\x9b")
+
+
+def test_a_run_with_no_gold_reports_coverage_and_says_why(tmp_path, capsys):
+    (method,) = figures(make_run(tmp_path, gold=False))["abstention"]
+    assert (method["n"], method["coverage"], method["auroc"]) == (7, 4 / 7, None)
+    out = printed(tmp_path, capsys)
+    assert "no gold answers" in out
+    assert "AUROC" not in out
+
+
+@pytest.mark.parametrize(("done", "lacking"), [(5, 6), (0, 16)])
+def test_an_unfinished_run_says_so(tmp_path, capsys, done, lacking):
+    assert f"it lacks {lacking} results" in printed(make_run(tmp_path, done=done), capsys)
+    assert f"it lacks {lacking} results" in write_page(tmp_path).read_text()
+
+
+def test_the_opening_counts_only_the_answers_that_were_decided(tmp_path, capsys):
+    assert "3 of 7 answers would be wrong" in printed(make_run(tmp_path), capsys)
+
+
+def test_the_same_run_gives_the_same_page(tmp_path):
+    assert write_page(make_run(tmp_path)).read_bytes() == write_page(tmp_path).read_bytes()
+
+
+def test_a_page_that_cannot_be_written_is_explained(tmp_path):
+    (make_run(tmp_path) / "report.html").mkdir()
+    with pytest.raises(AskTwiceError, match=r"Cannot write .*report\.html"):
+        write_page(tmp_path)
+    assert not list(tmp_path.glob(".report*"))
+
+
+@pytest.fixture(scope="module")
+def browser():
+    playwright = pytest.importorskip("playwright.sync_api")
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("chromium is not on the PATH")
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens a run's page, and fails the test on a script error or a request for anything else."""
+    page, problems = browser.new_page(), []
+    page.on("pageerror", lambda error: problems.append(error))
+    page.on("console", lambda message: problems.append(message.text))
+    page.on("request", lambda request: request.url.endswith("report.html") or problems.append(request.url))
+
+    def open_page(folder):
+        page.goto(write_page(folder).as_uri())
+        return page
+
+    yield open_page
+    page.close()
+    assert problems == []
+
+
+def test_the_browser_filters_searches_and_shows_routes_side_by_side(tmp_path, visit):
+    page = visit(make_run(tmp_path))
+    for outcome, number in (("error", 7), ("wrongly answered", 6), ("wrongly withheld", 3)):
+        page.select_option("#outcome", outcome)
+        assert page.locator(".asked").all_inner_texts() == [f"Which town is number {number}?"]
+    page.click(".asked")
+    direct, assistive = page.locator(".route").all()
+    assert "Dublin" in direct.inner_text()
+    assert "Mayo" in assistive.inner_text()
+    assert direct.bounding_box()["y"] == assistive.bounding_box()["y"]
+    page.select_option("#outcome", "")
+    page.fill("#search", "CORK town")
+    assert page.inner_text("#found") == "1 to 4 of 4"
+    page.fill("#search", "nowhere")
+    assert page.inner_text("#found") == "No question matches."
+
+
+def test_hostile_text_stays_text_and_fits_a_phone(tmp_path, visit):
+    page = visit(make_run(tmp_path, models=[HOSTILE, "plain"], datasets=[HOSTILE], text=HOSTILE))
+    page.set_viewport_size({"width": 360, "height": 740})
+    page.click(".asked")
+    for selector in (".asked", ".route li", ".route .answer", "#regimes .legend", "#risk figcaption", "#model"):
+        assert HOSTILE in page.locator(selector).first.text_content()
+    assert page.evaluate("[window.ran, document.scripts.length]") == [None, 2]
+    assert page.evaluate("[...document.images].map((image) => image.naturalWidth > 0)") == [True] * 3
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+    page.select_option("#model", label="plain")
+    assert page.inner_text("#found") == "1 to 8 of 8"
+
+
+def test_the_browser_works_without_gold_answers(tmp_path, visit):
+    page = visit(make_run(tmp_path, gold=False))
+    page.select_option("#outcome", "withheld")
+    assert page.inner_text("#found") == "1 to 3 of 3"
+
+
+def test_ten_thousand_questions_are_rendered_a_page_at_a_time(tmp_path, visit):
+    page = visit(make_run(tmp_path, size=10_000))
+    page.click("#next")
+    assert page.inner_text("#found") == "21 to 40 of 10,000"
+    assert page.evaluate("document.querySelectorAll('*').length") < 1000
+    page.fill("#search", "q9999")
+    assert page.locator(".asked").all_inner_texts() == ["Which town is number 9999?"]
+    assert (tmp_path / "report.html").stat().st_size < 3_000_000

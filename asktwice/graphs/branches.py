@@ -59,7 +59,7 @@ def _route(name: str, graph: Graph, needs: str | None) -> Branch:
         return None if name == "direct" and task["draft"] else given
 
     # The decision holds the plan once, for all its traces.
-    return Subgraph(graph, enter, lambda output: {"traces": {name: {**output["trace"], "plan": None}}})
+    return Subgraph(graph, enter, lambda output: {"traces": {name: {**output["trace"], "plan": None}}}, route=name)
 
 
 def _plan(setup: Setup) -> Branch:

@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
+from langchain_core.runnables import RunnableConfig
 from langgraph.graph import START, StateGraph
+from langgraph.graph.state import CompiledStateGraph
 
 from asktwice.graphs.branches import build_branches, draft_of
 from asktwice.graphs.methods import choose_method
@@ -11,14 +13,34 @@ from asktwice.graphs.signals import read_signals
 from asktwice.models.names import ModelLike
 from asktwice.nodes.abstain import abstain
 from asktwice.nodes.policies import Method
-from asktwice.nodes.progress import announce
+from asktwice.nodes.progress import announce, relay
 from asktwice.nodes.runnables import Graph, Node
 from asktwice.nodes.setup import Setup
 from asktwice.state.records import Signal, Trace
 from asktwice.state.schemas import Data, GateInput, GateOutput, GateState
 from asktwice.state.task import Task
 
-Builder = StateGraph[GateState, Any, GateInput, GateOutput]
+
+class Builder(StateGraph[GateState, Any, GateInput, GateOutput]):
+    """Every copy of a compiled graph keeps its builder, so that is where a gate's models and settings are found."""
+
+    def __init__(self, setup: Setup, method: Method) -> None:
+        super().__init__(GateState, input_schema=GateInput, output_schema=GateOutput)
+        self.setup, self.method = setup, method
+
+
+class Gate(CompiledStateGraph[Any, Any, Any, Any]):
+    """A compiled graph that, as a node of another, reports its progress on that graph's stream."""
+
+    builder: Builder
+
+    def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
+        with relay():
+            return super().invoke(input, config, **kwargs)
+
+    async def ainvoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
+        with relay():
+            return await super().ainvoke(input, config, **kwargs)
 
 
 def build_gate(
@@ -65,7 +87,7 @@ def compile_gate(setup: Setup, method: Method) -> Graph:
     def split(state: Data) -> list[str]:
         return tiebreak if method.needs(_signals(state)) != method.checks else ["abstain"]
 
-    graph: Builder = StateGraph(GateState, input_schema=GateInput, output_schema=GateOutput)
+    graph = Builder(setup, method)
     graph.add_node("read_question", Node(_read_question))
     graph.add_edge(START, "read_question")
     for branch in _add_stage(graph, setup, method.checks, prefix=""):
@@ -76,7 +98,7 @@ def compile_gate(setup: Setup, method: Method) -> Graph:
         graph.add_conditional_edges("judge", split, [*tiebreak, "abstain"])
     graph.add_edge("tiebreak_judge" if method.tiebreak else "judge", "abstain")
     graph.set_finish_point("abstain")
-    return graph.compile(name="gate")
+    return Gate(**vars(graph.compile(name="gate")))
 
 
 async def _read_question(state: Data) -> Data:

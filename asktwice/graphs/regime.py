@@ -7,7 +7,7 @@ from typing import Any, Self
 from langgraph.graph import START, StateGraph
 
 from asktwice.errors import AskTwiceError, InputError
-from asktwice.nodes.progress import announce
+from asktwice.nodes.progress import announce, relay
 from asktwice.nodes.runnables import Graph, Node
 from asktwice.nodes.setup import Setup
 from asktwice.nodes.work import Declined, Work
@@ -60,7 +60,8 @@ class RegimeGraph(StateGraph[RegimeState, Any, Any, RegimeOutput]):
             if trace.stopped or trace.answer is not None:
                 return {}
             work = Work(self.setup, Task.model_validate(state["task"]), trace, Agenda.model_validate(state["agenda"]))
-            await perform(action, work)
+            with relay(self.name):
+                await perform(action, work)
             return {"trace": work.trace.model_dump(), "agenda": work.agenda.model_dump()}
 
         self.add_node(action.__name__, Node(node))
@@ -79,7 +80,8 @@ class RegimeGraph(StateGraph[RegimeState, Any, Any, RegimeOutput]):
 
     async def _read_question(self, state: Data) -> Data:
         task = Task.read(state)
-        announce("route", name=self.name)
+        with relay(self.name):
+            announce("route")
         if task.conclude and "steps" not in state:
             raise InputError("`conclude` answers from given steps. Pass `steps` with it; the list may be empty.")
         return {"task": task.model_dump(), "trace": Trace(steps=task.steps).model_dump(), "agenda": {}}

@@ -8,6 +8,7 @@ from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda
 from langgraph.graph.state import CompiledStateGraph
 
 from asktwice.models.bridge import run_blocking
+from asktwice.nodes.progress import relay
 from asktwice.state.schemas import Data
 
 Graph = CompiledStateGraph[Any, Any, Any, Any]
@@ -30,11 +31,18 @@ class Subgraph(RunnableLambda[Any, Data]):
     """A graph with a state of its own, as a node. `enter` makes its input, or None to skip it; `leave` its update.
 
     It is a RunnableLambda because that is where LangGraph looks for subgraphs to draw and to stream.
+    `route` names it in progress events.
     """
 
-    def __init__(self, graph: Graph, enter: Callable[[Data], Data | None], leave: Callable[[Data], Data]) -> None:
+    def __init__(
+        self,
+        graph: Graph,
+        enter: Callable[[Data], Data | None],
+        leave: Callable[[Data], Data],
+        route: str | None = None,
+    ) -> None:
         super().__init__(self.invoke, name=graph.name)
-        self.graph, self.enter, self.leave = graph, enter, leave
+        self.graph, self.enter, self.leave, self.route = graph, enter, leave, route
 
     @cached_property
     def deps(self) -> list[Runnable[Any, Any]]:
@@ -42,8 +50,10 @@ class Subgraph(RunnableLambda[Any, Data]):
 
     def invoke(self, input: Data, config: RunnableConfig | None = None, **kwargs: Any) -> Data:
         given = self.enter(input)
-        return {} if given is None else self.leave(self.graph.invoke(given, config))
+        with relay(self.route):
+            return {} if given is None else self.leave(self.graph.invoke(given, config))
 
     async def ainvoke(self, input: Data, config: RunnableConfig | None = None, **kwargs: Any) -> Data:
         given = self.enter(input)
-        return {} if given is None else self.leave(await self.graph.ainvoke(given, config))
+        with relay(self.route):
+            return {} if given is None else self.leave(await self.graph.ainvoke(given, config))

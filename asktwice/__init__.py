@@ -12,13 +12,14 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from asktwice.errors import AskTwiceError
     from asktwice.graphs.ask import aask, ask
+    from asktwice.graphs.chat import build_chat
     from asktwice.graphs.gate import build_gate
     from asktwice.graphs.regimes import build_regime
     from asktwice.state.answers import compare
     from asktwice.state.plan import Plan
     from asktwice.state.records import Decision
 
-__all__ = ["AskTwiceError", "Decision", "Plan", "aask", "ask", "build_gate", "build_regime", "compare"]
+__all__ = ["AskTwiceError", "Decision", "Plan", "aask", "ask", "build_chat", "build_gate", "build_regime", "compare"]
 
 _HOMES = {
     "AskTwiceError": "errors",
@@ -26,6 +27,7 @@ _HOMES = {
     "Plan": "state.plan",
     "aask": "graphs.ask",
     "ask": "graphs.ask",
+    "build_chat": "graphs.chat",
     "build_gate": "graphs.gate",
     "build_regime": "graphs.regimes",
     "compare": "state.answers",

@@ -1,0 +1,107 @@
+"""The gate as a chat graph over `messages`: factual questions go through it, and other turns get a plain reply."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
+from langchain_core.runnables import RunnableLambda
+from langgraph.graph import END, START, MessagesState, StateGraph
+
+from asktwice.errors import AskTwiceError, InputError
+from asktwice.graphs.gate import Gate
+from asktwice.graphs.screen import Listener, failure, reply_of, report, require_gate, screen, unchecked
+from asktwice.models.bridge import run_blocking
+from asktwice.nodes.runnables import Graph, Node
+from asktwice.nodes.setup import Setup
+from asktwice.nodes.triage import HISTORY_MESSAGES, NOT_FACTUAL, Turn, clip, triage
+from asktwice.nodes.work import Declined, Work
+from asktwice.state.schemas import Data
+from asktwice.state.task import MAX_QUESTION_CHARS, Task
+
+MAX_MESSAGE_CHARS = 100_000
+NO_REPLY = "Something failed, so I cannot reply."
+
+_ROLES = {"human": "user", "ai": "assistant"}
+
+
+class ChatState(MessagesState):
+    turn: Data
+
+
+def build_chat(gate: Graph, *, on_decision: Listener | None = None) -> Graph:
+    """Compile a graph that answers the last of `{"messages": [...]}` with one more.
+
+    The reply's `response_metadata["asktwice"]` is the redacted decision, or has the status "unchecked".
+    `on_decision` is handed each decision in full.
+    """
+    checker = require_gate(gate)
+
+    async def sort(state: Data) -> Data:
+        *earlier, message = _checked(state["messages"])
+        turn = await triage(checker.builder.setup, earlier, message)
+        if turn.error:
+            return {"turn": {}, "messages": [reply_of(await screen(checker, turn, on_decision))]}
+        # The calls are kept for their usage alone: a model may have answered where it was asked to sort.
+        turn.calls = [call.model_copy(update={"reply": ""}) for call in turn.calls]
+        return {"turn": turn.model_dump()}
+
+    def choose(state: Data) -> str:
+        if not state["turn"]:
+            return END
+        return "gate" if state["turn"]["question"] else "converse"
+
+    # LangGraph draws the gate inside its node because this function's closure holds it.
+    def check(state: Data) -> Data:
+        return run_blocking(_check(checker, state, on_decision))
+
+    async def acheck(state: Data) -> Data:
+        return await _check(checker, state, on_decision)
+
+    async def converse(state: Data) -> Data:
+        try:
+            reply = AIMessage(await _converse(checker.builder.setup, state["messages"]))
+        except Declined:
+            reply = AIMessage("I cannot help with that.")
+        except AskTwiceError as error:
+            decision = failure(checker, Turn.model_validate(state["turn"]), f"Replying failed: {error}.")
+            await report(decision, on_decision)
+            return {"messages": [reply_of(decision).model_copy(update={"content": NO_REPLY})]}
+        reply.response_metadata = unchecked(NOT_FACTUAL)
+        return {"messages": [reply]}
+
+    graph: StateGraph[ChatState, Any, MessagesState, MessagesState]
+    graph = StateGraph(ChatState, input_schema=MessagesState, output_schema=MessagesState)
+    graph.add_node("triage", Node(sort))
+    graph.add_node("gate", RunnableLambda[Any, Data](check, afunc=acheck))
+    graph.add_node("converse", Node(converse))
+    graph.add_edge(START, "triage")
+    graph.add_conditional_edges("triage", choose, ["gate", "converse", END])
+    graph.set_finish_point("gate")
+    graph.set_finish_point("converse")
+    return graph.compile(name="chat")
+
+
+def _checked(messages: Sequence[BaseMessage]) -> Sequence[BaseMessage]:
+    if not messages or not isinstance(messages[-1], HumanMessage):
+        raise InputError("`messages` must end with a message from the user.")
+    text = messages[-1].text
+    if not text.strip():
+        raise InputError("The user's message has no text.")
+    if len(text) > MAX_MESSAGE_CHARS:
+        raise InputError(f"The user's message has {len(text):,} characters; the limit is {MAX_MESSAGE_CHARS:,}.")
+    return messages
+
+
+async def _check(gate: Gate, state: Data, listener: Listener | None) -> Data:
+    return {"messages": [reply_of(await screen(gate, Turn.model_validate(state["turn"]), listener))]}
+
+
+async def _converse(setup: Setup, messages: Sequence[BaseMessage]) -> str:
+    work = Work(setup, Task())
+    request = work.request("converse", setup.model, values={"message": messages[-1].text})
+    (_, instruction), *_, last = request.messages
+    system = "\n\n".join([instruction, *(each.text for each in messages if each.type == "system")])
+    said = [each for each in messages[:-1] if each.type in _ROLES and each.text][-HISTORY_MESSAGES:]
+    history = [(_ROLES[each.type], clip(each.text, MAX_QUESTION_CHARS)) for each in said]
+    return await work.send(replace(request, messages=(("system", system), *history, last)), setup.model)

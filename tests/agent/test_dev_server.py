@@ -1,0 +1,123 @@
+"""The real `langgraph dev`, started once, with a loopback server as its model."""
+
+import json
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import httpx
+import pytest
+from langgraph_sdk import get_sync_client
+
+from asktwice.graphs.regimes import REGIMES
+from tests.support import QUESTION, Response, Script, Server
+
+ROOT = Path(__file__).parents[2]
+
+
+def wait_until_up(process, url, log):
+    deadline = time.monotonic() + 180
+    while process.poll() is None and time.monotonic() < deadline:
+        with suppress(httpx.TransportError):
+            if httpx.get(f"{url}/ok", trust_env=False).is_success:
+                return
+        time.sleep(0.3)
+    pytest.fail(f"langgraph dev did not start:\n{log.read_text()[-3000:]}")
+
+
+@pytest.fixture(scope="module")
+def served(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("studio")
+    shutil.copy(ROOT / "langgraph.json", folder)
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    with Server() as models, (folder / "log").open("w") as log:
+        env = {
+            **{name: value for name, value in os.environ.items() if not name.endswith("_API_KEY")},
+            "PYTHONPATH": str(ROOT),
+            "ASKTWICE_MODEL": models.model(),
+            "ASKTWICE_SERVED_MODELS": f"{models.model('google', 'second')}, openai:keyless",
+            "LANGGRAPH_CLI_NO_ANALYTICS": "1",
+            "LANGGRAPH_NO_VERSION_CHECK": "true",
+            "LANGSMITH_TRACING": "false",
+        }
+        command = [Path(sys.executable).with_name("langgraph"), "dev", "--no-browser", "--no-reload"]
+        command += ["--host", "127.0.0.1", "--port", str(port)]
+        process = subprocess.Popen(command, cwd=folder, env=env, stdout=log, stderr=log, start_new_session=True)
+        try:
+            wait_until_up(process, url := f"http://127.0.0.1:{port}", folder / "log")
+            yield get_sync_client(url=url, api_key=None), models
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+
+
+def test_the_dev_server_serves_every_graph(served):
+    """One test, so that parallel test workers do not each start a server."""
+    for check in (graphs_are_listed_and_drawn, one_thread_takes_many_questions, chat_streams_no_draft, runs_choose):
+        check(*served)
+
+
+def graphs_are_listed_and_drawn(client, models):
+    assistants = {each["graph_id"]: each["assistant_id"] for each in client.assistants.search(limit=50)}
+    assert set(assistants) == {"gate", "chat", *REGIMES}
+    subgraphs = client.assistants.get_subgraphs(assistants["gate"], recurse=True)
+    assert set(subgraphs) == {"direct", "decomposed", "decomposed|assistive"}
+    drawn = client.assistants.get_graph(assistants["chat"], xray=True)
+    assert "gate:decomposed:assistive:answer_plan" in {node["id"] for node in drawn["nodes"]}
+    schemas = client.assistants.get_schemas(assistants["gate"])
+    assert list(schemas["context_schema"]["properties"]) == ["model", "method", "judge"]
+    for form in ("input_schema", "context_schema"):
+        assert all(field["description"] for field in schemas[form]["properties"].values())
+    assert models.url not in json.dumps(schemas)
+
+
+def one_thread_takes_many_questions(client, models):
+    thread = client.threads.create()["thread_id"]
+
+    def decide(script, **given):
+        models.script = script
+        return client.runs.wait(thread, "gate", input=given)["decision"]
+
+    assert decide(Script(), question=QUESTION, draft="Dublin")["answer"] == "Dublin"
+    second = decide(Script("Lyon", "Paris"), question="What is the capital of France?")
+    assert (second["status"], second["draft"]) == ("abstained", "Lyon")
+    assert "Dublin" not in json.dumps(second)
+    third = decide(Script(replies={"*": Response.error(401, "Bad key")}), question=QUESTION)
+    assert third["status"] == "error" and "did not accept the key" in third["text"]
+    with pytest.raises(Exception, match="The question is empty"):
+        decide(Script(), question=" ")
+
+
+def chat_streams_no_draft(client, models):
+    models.script = Script("Lyon", "Paris")
+    thread = client.threads.create()["thread_id"]
+    given = {"messages": [{"role": "user", "content": QUESTION}]}
+    parts = list(client.runs.stream(thread, "chat", input=given, stream_mode=["messages-tuple", "custom", "values"]))
+    assert [part.data[0]["content"] for part in parts if part.event == "messages"] == ["I don't know."]
+    assert "planning" in [part.data["asktwice"] for part in parts if part.event == "custom"]
+    with pytest.raises(Exception, match="does not offer that model"):
+        client.runs.wait(thread, "chat", input=given, context={"model": models.model(name="other")})
+    history = client.threads.get_history(thread)
+    assert history[0]["values"]["messages"][1]["content"] == "I don't know."
+    assert "Lyon" not in repr([parts, history])
+
+
+def runs_choose(client, models):
+    models.script = Script()
+    given = {"question": QUESTION}
+    context = {"model": "google:second", "method": "vote", "judge": "rules"}
+    decision = client.runs.wait(None, "gate", input=given, context=context)["decision"]
+    assert (decision["answer"], decision["method"]) == ("Dublin", "vote")
+    assert all("generateContent" in seen.settings["path"] for seen in models.script.seen)
+    assert client.runs.wait(None, "factored", input=given)["trace"]["answer"] == "Dublin"
+    with pytest.raises(Exception, match="OPENAI_API_KEY is not set"):
+        client.runs.wait(None, "gate", input=given, context={"model": "openai:keyless"})

@@ -24,12 +24,12 @@ _CONTROL = re.compile(
 _OTHER_CODE = re.compile(r"return\b|[\w.]++[(\[]|\w++ *+[-+*/]=|\w++(?:, *+\w++)++ *+=|\w++_\d++ *+:")
 _TOKEN = re.compile(
     r'''(?P<text>"""(?:[^\\]|\\.)*?"""|"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+')'''
-    r"""|[“‘](?P<curly>[^\n]*?)[”’"](?=\s*+(?:\)(?![^\n“‘]*”)|,\s*+(?:\w++\s*+=|\))))"""
+    r"""|[“‘](?P<curly>[^\n]*?)[”’"](?=\s*+(?:\)(?![^\n“‘]{0,300}”)|,\s*+(?:\w++\s*+=|\))))"""
     r"""|(?P<comment>\#[^\n]*+)|(?P<word>\w++)|(?P<unclosed>["'“‘])|.""",
     re.DOTALL,
 )
 _ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|.)", re.DOTALL)
-_BRACES = re.compile(r"\{\{ *+(\w++) *+\}\}|\{([^{}]*+)\}")
+_BRACES = re.compile(r"(?<!\{)\{++([^{}]*+)\}++")
 _NAME = re.compile(r"[^\W\d]\w*")
 _TYPE_ALIASES = {
     **dict.fromkeys(("string", "text", "any", "date", "datetime", "time", "timedelta"), "str"),
@@ -169,7 +169,7 @@ def _arguments(call: ast.expr, names: list[str]) -> tuple[str, dict[str, str]]:
 
 
 def _reference(found: re.Match[str], bound: dict[str, str]) -> str:
-    inside = (found[1] or found[2]).strip()
+    inside = found[1].strip()
     if inside in bound:
         return f"{{{bound[inside]}}}"
     if _NAME.fullmatch(inside):

@@ -114,6 +114,8 @@ def _template(item: _Item, index: int, plainly_used: Counter[int]) -> str:
     if not question:
         raise line_error(item.line, "", "has a number but no question")
     question = _HASH.sub(replace, question)
+    if re.search(r"[{}]", REFERENCE.sub("", question)):
+        raise line_error(item.line, item.question, "has stray braces; write #1 for an earlier answer")
     earlier = {f"answer_{number}" for number in range(1, index)}
     for name in REFERENCE.findall(question):
         if name not in earlier:

@@ -21,3 +21,31 @@ def release(reference_data, tmp_path_factory):
     with tarfile.open(reference_data / "release" / "dba-release.tar.xz") as archive:
         archive.extractall(folder, filter="data")
     return folder / "dba-release"
+
+
+@pytest.fixture(autouse=True)
+def no_real_providers(monkeypatch):
+    """A key or a default model in the developer's shell must not reach a test, nor a test's traces a service."""
+    for name in list(os.environ):
+        if name.startswith(("OPENAI_", "GOOGLE_", "GEMINI_", "LANGSMITH_", "LANGCHAIN_")):
+            monkeypatch.delenv(name)
+    for name in ("ASKTWICE_MODEL", "ASKTWICE_API_KEY"):
+        monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture
+def quick_retries(monkeypatch):
+    monkeypatch.setattr("asktwice.models.model.FIRST_WAIT", 0.001)
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs the command line in this process, and returns its exit code, stdout and stderr."""
+    from asktwice.cli import main
+
+    def run(*arguments):
+        with pytest.raises(SystemExit) as exited:
+            main([str(argument) for argument in arguments])
+        return exited.value.code, *capsys.readouterr()
+
+    return run

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from asktwice.cli import options
-from asktwice.errors import InputError
+from asktwice.errors import AskTwiceError, InputError
 
 
 def command(
@@ -61,11 +61,7 @@ def command(
     else:
         failure = _run_gate(method, model, given, settings, as_json)
     if failure:
-        from asktwice.cli.terminal import warn
-
-        if as_json:
-            warn(f"Error: {failure}")
-        raise typer.Exit(1)
+        raise AskTwiceError(failure)
 
 
 def _read_plan(file: Path) -> str:

@@ -1,8 +1,67 @@
 """`asktwice plan`."""
 
+import os
+import re
+import sys
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from asktwice.cli import options
+from asktwice.errors import AskTwiceError, InputError
+
+_LOOKS_LIKE_A_FILE = re.compile(r"(?i)\.(csv|tsv|jsonl?|ndjson|parquet|xls[xm]?|txt)$")
 
 
+def command(
+    source: Annotated[str, typer.Argument(metavar="QUESTION|FILE", help="A question, or a file of questions.")],
+    model: options.Model = None,
+    planner: options.Planner = None,
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="A new file to write to. Default: stdout.")] = None,
+    max_tokens: options.MaxTokens = None,
+    timeout: options.Timeout = None,
+    verbose: options.Verbose = False,
+) -> None:
+    """Write plans to read, correct and reuse.
 
+    A question's plan goes to `ask --plan`. A file comes back with a plan column, for `run`: as JSONL, or as CSV if
+    --out ends in .csv.
+    """
+    import asyncio
 
-def command(question: str) -> None:
-    """Write a plan."""
+    from asktwice.cli.terminal import printable, run_graph, warn
+    from asktwice.graphs.planner import build_planner
+    from asktwice.nodes.setup import Setup
+    from asktwice.state.records import Trace
+
+    if out and out.exists():
+        raise InputError(f"{out} exists, and may hold plans that you corrected. Name a new file.")
+    if out and not out.parent.is_dir():
+        raise InputError(f"There is no folder {out.parent} to write {out.name} in.")
+    setup = Setup.read(planner or model, max_tokens=max_tokens, timeout=timeout)
+    # Unlike Path.is_file, os.path.isfile does not raise for a question that is too long to be a file's name.
+    if os.path.isfile(source) or _LOOKS_LIKE_A_FILE.search(source):  # noqa: PTH113
+        from asktwice.evals.datasets import load
+        from asktwice.evals.plans import write_plans
+
+        dataset = load(source)
+        as_csv = out is not None and out.suffix.lower() == ".csv"
+        encoding = "utf-8-sig" if as_csv else "utf-8"
+        with out.open("w", encoding=encoding, newline="") if out else nullcontext(sys.stdout) as stream:
+            failures = asyncio.run(write_plans(dataset, setup, stream, as_csv=as_csv, warn=warn))
+        if failures:
+            raise AskTwiceError(
+                f"{failures} of {len(dataset.items)} questions got no plan. Run it on the output to retry."
+            )
+        return
+    trace = Trace.model_validate(run_graph(build_planner(setup), {"question": source})["trace"])
+    if trace.plan is None:
+        raise AskTwiceError(f"No plan: {trace.error or f'the model {trace.notes[-1]}'}.")
+    for fault in trace.plan.faults:
+        warn(f"Check this: {fault}")
+    if out:
+        out.write_text(trace.plan.text + "\n", encoding="utf-8")
+    else:
+        print(printable(trace.plan.text))

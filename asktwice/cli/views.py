@@ -6,20 +6,21 @@ from rich.text import Text
 from asktwice.cli.terminal import out, plain
 from asktwice.state.records import Decision, PlanRecord, Trace, Usage
 
-_VERDICTS = {"answered": ("Answer", "green"), "abstained": ("Abstained", "yellow"), "error": ("Error", "red")}
+_VERDICTS = {"answered": ("Answer", "green"), "abstained": ("Abstained", "yellow")}
 
 
 def show_decision(decision: Decision) -> None:
+    """The cause of an error is left to the caller, who prints it to stderr."""
     rows = _rows(decision.question)
     if "direct" not in decision.traces:
         rows.add_row("Draft", plain(decision.draft or "", "bold"))
     for name, trace in decision.traces.items():
         rows.add_row(name.capitalize(), _route(trace))
     _add_plan_faults(rows, decision.plan)
-    label, colour = _VERDICTS[decision.status]
     rows.add_row()
-    rows.add_row(Text(label, colour), plain(decision.text, f"bold {colour}"))
     if decision.status != "error":
+        label, colour = _VERDICTS[decision.status]
+        rows.add_row(Text(label, colour), plain(decision.text, f"bold {colour}"))
         rows.add_row("Reason", plain(decision.reason))
     if len(decision.signals) > 1 and decision.doubt is not None:
         rows.add_row("Doubt", f"{decision.doubt:.2f}")
@@ -51,7 +52,7 @@ def _route(trace: Trace) -> Text:
         lines.append(plain(f"=> {trace.answer}" if trace.steps else trace.answer, "bold"))
     lines += [plain(f"({note})", "yellow") for note in trace.notes]
     if trace.error is not None:
-        lines.append(plain(f"failed: {trace.error}", "red"))
+        lines.append(Text("(failed)", "red"))
     return Text("\n").join(lines)
 
 

@@ -2,7 +2,8 @@
 
 import asyncio
 import re
-from collections.abc import Callable
+import threading
+from collections.abc import AsyncIterator, Callable
 from typing import Any, Literal
 
 from langchain_core.language_models import BaseChatModel
@@ -10,6 +11,7 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, System
 from langchain_core.runnables import RunnableConfig
 
 from asktwice.models.bridge import caller_blocks, in_thread
+from asktwice.models.providers import close_with_loop, has_no_temperature
 from asktwice.models.request import Request
 
 _ROLES = {"system": SystemMessage, "user": HumanMessage, "assistant": AIMessage}
@@ -26,12 +28,10 @@ class Client:
     def __init__(self, chat: BaseChatModel, reconnect: Callable[[], BaseChatModel] | None = None) -> None:
         self.chat = chat
         self._reconnect = reconnect
-        self._by_loop: dict[asyncio.AbstractEventLoop, BaseChatModel] = {}
+        self._by_loop: dict[asyncio.AbstractEventLoop, tuple[BaseChatModel, AsyncIterator[None]]] = {}
+        self._lock = threading.Lock()
         self._fields = type(chat).model_fields
-        self._unsupported: set[str] = set()
-        name = str(getattr(chat, "model_name", ""))
-        if re.match(r"gpt-5(?!.*chat)|o\d", name) and getattr(chat, "reasoning_effort", None) != "none":
-            self._unsupported |= {"temperature", "top_p"}
+        self._unsupported: set[str] = {"temperature", "top_p"} if has_no_temperature(chat) else set()
 
     def settings(self, request: Request) -> dict[str, Any]:
         """The decoding settings to send, less those that this model is known to refuse."""
@@ -49,11 +49,12 @@ class Client:
         return bool(refused)
 
     async def send(self, request: Request, settings: dict[str, Any]) -> AIMessage:
-        chat = self.chat if caller_blocks.get() else self._for_this_loop()
+        chat = self.chat if caller_blocks.get() else await self._for_this_loop()
         fields = {name: value for name, value in settings.items() if name in self._fields}
         fields |= {name: None for name in self._unsupported if name in self._fields}
         if fields:
-            chat = chat.model_copy(update={**fields, "disable_streaming": True})
+            unstreamed = {"disable_streaming": True} | ({"streaming": False} if "streaming" in self._fields else {})
+            chat = chat.model_copy(update=fields | unstreamed)
         # A model with no such fields has no settings to restore, so it hears of them only when we sample.
         extra = {name: value for name, value in settings.items() if name not in fields and request.temperature}
         if request.stop:
@@ -67,12 +68,17 @@ class Client:
             return await in_thread(lambda: chat.invoke(messages, config, **extra))
         return await chat.ainvoke(messages, config, **extra)
 
-    def _for_this_loop(self) -> BaseChatModel:
+    async def _for_this_loop(self) -> BaseChatModel:
+        if self._reconnect is None:
+            return self.chat
         loop = asyncio.get_running_loop()
-        if self._reconnect and loop not in self._by_loop:
-            fresh = self._reconnect() if self._by_loop else self.chat
-            self._by_loop = {each: chat for each, chat in self._by_loop.items() if not each.is_closed()} | {loop: fresh}
-        return self._by_loop.get(loop, self.chat)
+        if loop not in self._by_loop:
+            with self._lock:
+                chat = self._reconnect() if self._by_loop else self.chat
+                still_open = {each: held for each, held in self._by_loop.items() if not each.is_closed()}
+                self._by_loop = still_open | {loop: (chat, closer := close_with_loop(chat))}
+            await anext(closer)
+        return self._by_loop[loop][0]
 
 
 def finish_of(message: AIMessage) -> Literal["stop", "length", "refusal"]:

@@ -125,6 +125,7 @@ class Model:
         return Call(
             purpose=request.purpose,
             model=self.name,
+            served_by=redact(str(message.response_metadata.get("model_name") or ""), self.secrets) or None,
             # JSON can carry half of a surrogate pair, which nothing downstream could store or print.
             reply=redact(text.encode(errors="replace").decode(), self.secrets),
             finish=finish_of(message),

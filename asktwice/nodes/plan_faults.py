@@ -53,7 +53,7 @@ def _texts(plan: Plan) -> list[str]:
 def fatal_faults(plan: Plan, question: str, choices: Sequence[str]) -> Iterator[str]:
     """Faults that leave the plan no independent route."""
     for number, text in enumerate(_texts(plan), 1):
-        if repeats(text, question):
+        if question in text or (repeats(text, question) and not plan.steps[number - 1].needs):
             yield f"Step {number} repeats the question. Split it, or ask for the same thing in different words."
         after = text.rpartition("?")[2] if "?" in text else ""
         if _missing(f"_ x {after}", " ".join([question, *choices])) and not after.endswith("."):

@@ -9,10 +9,11 @@ Status = Literal["answered", "abstained", "error"]
 
 
 class Call(BaseModel):
-    """One reply of a model, as it came."""
+    """One reply of a model, as it came. `served_by` is the name that the server gave, which may be another."""
 
     purpose: str
     model: str
+    served_by: str | None = None
     reply: str
     finish: Literal["stop", "length", "refusal"] = "stop"
     greedy: bool = True

@@ -1,8 +1,8 @@
 """A loopback server that speaks both OpenAI's and Gemini's wire formats, for the real clients."""
 
 import json
+import sys
 import threading
-from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -55,16 +55,15 @@ class _Handler(BaseHTTPRequestHandler):
         if not isinstance(reply, Response):
             reply = generation(reply) if gemini else completion(reply)
         data = json.dumps(reply.body).encode()
-        with suppress(ConnectionError):  # The client may have given up.
-            self.send_response(reply.status)
-            for name, value in {
-                "Content-Type": "application/json",
-                "Content-Length": len(data),
-                **reply.headers,
-            }.items():
-                self.send_header(name, str(value))
-            self.end_headers()
-            self.wfile.write(data)
+        self.send_response(reply.status)
+        for name, value in {
+            "Content-Type": "application/json",
+            "Content-Length": len(data),
+            **reply.headers,
+        }.items():
+            self.send_header(name, str(value))
+        self.end_headers()
+        self.wfile.write(data)
 
     def log_message(self, *args):
         pass
@@ -92,3 +91,8 @@ class Server(ThreadingHTTPServer):
         self.closing.set()
         self.shutdown()
         self.server_close()
+
+    def handle_error(self, request, client_address):
+        """Clients that time out or are dropped reset their connections. Anything else is a fault of the script."""
+        if not isinstance(sys.exception(), ConnectionError):
+            super().handle_error(request, client_address)

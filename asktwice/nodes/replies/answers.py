@@ -14,24 +14,22 @@ MAX_ANSWER_CHARS = 4_000
 MAX_REPAIRED_CHARS = 4_000
 
 _THINK_TAG = re.compile(r"<(/?)(?:think|thinking|reasoning)>", re.I)
-_LABEL = re.compile(
-    r"(?:(?:so|therefore|thus),? )?(?:the |my )?(?:final |short |correct )?answer(?: is:?| ?:)(?!\w)", re.I
-)
+_LABEL = re.compile(r"(?:(?:so|therefore|thus),? )?(?:the |my )?(?:final |short |correct )?answer(?: is\b:?| ?:)", re.I)
 _CLOSING_LABEL = re.compile(
     r"[.;,] (?:so |therefore,? |thus,? )?(?:the (?:final |correct )?answer is:?|(?:final )?answer:) ", re.I
 )
 _BULLET = re.compile(r"(?:[-*•]|\d{1,2}[.)]) ")
 _EXPLANATION = re.compile(
-    r"(?i:\b(?:explanation|reasoning|reason|note) ?:)|(?:, | \(| [-–—] | ?—)(?:because|since|as it|which is|which was|it) "
+    r"(?i:\b(?:explanation|reasoning|reason|note) ?:)"
+    r"|(?:, | \(| [-–—] | ?—)(?:because|since|as it|which is|which was|it) "
     r"|(?<=\S) because (?=[a-z])"
 )
 _SENTENCE_END = re.compile(r"(?<=[\w)\"”'%])\. (?=[A-Z])")
 _OPENER = re.compile(r"(?:It|Its|He|His|She|Her|They|This|That|The|There|However|Although|Because|I)\b")
-_SHORT_FORM = re.compile(
-    r"(?:\b[A-Za-z]|\b(?:[JSDM]r|[SMF]t|Mrs|Ms|Inc|Ltd|Co|Corp|Bros|Prof|Gen|Capt|Rev|vs|Vol))$"
-)
+_SHORT_FORM = re.compile(r"(?:\b[A-Za-z]|\b(?:[JSDM]r|[SMF]t|Mrs|Ms|Inc|Ltd|Co|Corp|Bros|Prof|Gen|Capt|Rev|vs|Vol))$")
 _KEEPS_ITS_STOP = re.compile(r"(?:\.\w|\b(?:Jr|Sr|Inc|Ltd|Co|Corp|Bros)|\.\.)\.$")
-_COPULA = re.compile(r" (?:is|are|was|were)(?: born| located| founded| written| called| named)?(?: in| on| at| by)? ")
+_COPULA = re.compile(r" (?:is|are|was|were)( born| located| founded| written| called| named)?(?: in| on| at| by)? ")
+_TAKES_A_CLAUSE = re.compile(r"(?i) or |^(?:why|is|are|was|were|do|does|did|can|could)\b")
 
 
 class Unreadable(AskTwiceError):
@@ -82,6 +80,8 @@ def read_answer(reply: str) -> str:
     fields = find_json(reply) or {}
     named = [value for key, value in fields.items() if re.fullmatch(r"(?i)(final[ _]?)?answer", key)]
     answer = _json_text(named[-1]) if named else _bare(_answer_line(plain_lines(reply)))
+    if fields and not named and answer.startswith("{"):
+        raise Unreadable("That JSON has no answer in it. Reply with the answer alone.")
     if not answer or not any(char.isalnum() or char not in " .,:;!?-–—*_\"'…" for char in answer):
         raise Unreadable("There is no answer in that. Reply with the answer alone.")
     if len(answer) > MAX_ANSWER_CHARS:
@@ -90,15 +90,19 @@ def read_answer(reply: str) -> str:
 
 
 def without_echo(answer: str, question: str) -> str:
-    """ "Bram Stoker" for "The author of Dracula is Bram Stoker", where the first part only repeats the question."""
+    """What is new in "The author of Dracula is Bram Stoker", a sentence whose other half repeats the question."""
     copula = _COPULA.search(answer)
-    if not copula or " or " in question or re.match(r"(?i)not |no ", answer[copula.end() :]):
+    if not copula or _TAKES_A_CLAUSE.search(question) or re.match(r"(?i)not |no ", answer[copula.end() :]):
         return answer
-    asked = {word[:4] for word in re.findall(r"\w+", question.casefold())}
-    echo = [word[:4] in asked for word in re.findall(r"\w{3,}", answer[: copula.start()].casefold()) if word != "the"]
-    rest = answer[copula.end() :]
-    is_new = any(word[:4] not in asked for word in re.findall(r"\w+", rest.casefold()))
-    return rest if echo and all(echo) and is_new else answer
+    asked = _stems(question)
+    left, right = answer[: copula.start()], answer[copula.end() :]
+    if _stems(right) - asked and (_stems(left) <= asked or _stems(copula[1] or "") & asked):
+        return right
+    return left if _stems(left) - asked and len(_stems(right)) > 1 and _stems(right) <= asked else answer
+
+
+def _stems(text: str) -> set[str]:
+    return {word[:4] for word in re.findall(r"\w+", text.casefold())} - {"the", "a", "an", "of"}
 
 
 def _json_text(value: object) -> str:

@@ -4,12 +4,12 @@ import re
 
 from asktwice.nodes.replies.answers import Unreadable, find_json, plain_lines
 
-_YES = ("1", "yes", "true", "equivalent", "correct")
-_NO = ("0", "no", "false", "not equivalent", "not correct", "incorrect")
+_YES = ("1", "yes", "true", "equivalent", "correct", "i am sure", "i'm sure")
+_NO = ("0", "no", "false", "not equivalent", "not correct", "incorrect", "i am not sure", "i'm not sure")
 _LABELS = "equivalent|correct|real|verdict|answer|sure"
 _WORD = rf"({'|'.join(_YES + _NO)})(?![\w/]|\.\d| or | idea| way| one)"
 _LABELLED = re.compile(rf"\b(?:{_LABELS}) ?[:=] ?[\"']?{_WORD}")
-_ALONE = re.compile(rf"[\"']?{_WORD}(?:[\"']?$|[.,!;] |[.!]$| [-–—(])")
+_ALONE = re.compile(rf"[\"']?{_WORD}(?:[\"']?$|[.,!;] |[.!]$| [-–—(]| i\b| it\b| they\b)")
 
 
 def read_verdict(reply: str) -> bool:

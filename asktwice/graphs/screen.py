@@ -7,9 +7,7 @@ from typing import Any
 from uuid import uuid4
 
 from langchain_core.messages import AIMessage
-from langchain_core.runnables import ensure_config
-from langchain_core.runnables.config import patch_config
-from langgraph.constants import CONFIG_KEY_CHECKPOINTER
+from langchain_core.runnables import RunnableConfig
 
 from asktwice.errors import InputError
 from asktwice.graphs.gate import Gate
@@ -40,8 +38,9 @@ async def screen(
     if turn.error:
         decision = failure(gate, turn, turn.error)
     else:
-        # The gate's state holds the draft, so it stays out of the host's checkpoints.
-        config = patch_config(ensure_config(), configurable={CONFIG_KEY_CHECKPOINTER: None})
+        # The gate's state holds the draft. On a thread of its own it is no subgraph of the host's, so it stays out of
+        # the host's checkpoints and state streams. Callbacks and tags are still inherited.
+        config: RunnableConfig = {"configurable": {"thread_id": str(uuid4())}}
         try:
             output = await gate.ainvoke({"question": turn.question, "draft": draft, "choices": choices}, config)
         except InputError as error:

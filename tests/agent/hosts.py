@@ -1,0 +1,106 @@
+"""Hosts that embed the gate, and an agent's model that streams its tokens."""
+
+import asyncio
+import json
+from typing import Any
+
+from langchain.agents import create_agent
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import AIMessage, AIMessageChunk
+from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResult
+from langgraph.graph import START, MessagesState, StateGraph
+from pydantic import BaseModel
+
+from asktwice import build_chat, build_gate
+from asktwice.agent import AbstainMiddleware, as_tool
+from tests.support import QUESTION, FakeModel, Script
+
+THREAD = {"configurable": {"thread_id": "1"}}
+
+
+class AgentModel(BaseChatModel):
+    """Gives its replies in turn, and fails if it is asked once too often."""
+
+    replies: list[Any]
+
+    @property
+    def _llm_type(self):
+        return "agent"
+
+    def bind_tools(self, tools, **kwargs):
+        return self
+
+    def _next(self):
+        reply = self.replies.pop(0)
+        return AIMessage(reply) if isinstance(reply, str) else reply
+
+    def _generate(self, messages, stop=None, run_manager=None, **kwargs):
+        return ChatResult(generations=[ChatGeneration(message=self._next())])
+
+    def _stream(self, messages, stop=None, run_manager=None, **kwargs):
+        reply = self._next()
+        calls = [
+            {"name": each["name"], "id": each["id"], "args": json.dumps(each["args"])} for each in reply.tool_calls
+        ]
+        yield ChatGenerationChunk(message=AIMessageChunk(reply.content, tool_call_chunks=calls))
+
+
+def call(name, **args):
+    return AIMessage("", tool_calls=[{"name": name, "args": args, "id": f"call-{name}"}])
+
+
+def gate_of(script=None, **settings):
+    return build_gate(FakeModel(script=script or Script("Lyon", "Paris")), retries=0, **settings)
+
+
+def says(text=QUESTION):
+    return {"messages": [{"role": "user", "content": text}]}
+
+
+def mark(message):
+    return message.response_metadata["asktwice"]
+
+
+def run(graph, given, is_async, config=THREAD):
+    return asyncio.run(graph.ainvoke(given, config)) if is_async else graph.invoke(given, config)
+
+
+def stream(graph, given, is_async, **options):
+    async def collect():
+        return [part async for part in graph.astream(given, THREAD, **options)]
+
+    return asyncio.run(collect()) if is_async else list(graph.stream(given, THREAD, **options))
+
+
+class HostState(MessagesState):
+    question: str
+    decision: dict
+
+
+class HostContext(BaseModel):
+    model: str = "the host's own setting"
+
+
+def subgraph(gate, saver, **options):
+    host = StateGraph(HostState, context_schema=HostContext)
+    host.add_node("read", lambda state: {"question": state["messages"][-1].text})
+    host.add_node("gate", gate)
+    host.add_node("reply", lambda state: {"messages": [AIMessage(state["decision"]["text"])]})
+    host.add_edge(START, "read").add_edge("read", "gate").add_edge("gate", "reply")
+    return host.compile(checkpointer=saver, **options)
+
+
+def chat(gate, saver):
+    return build_chat(gate).copy({"checkpointer": saver})
+
+
+def middleware(gate, saver):
+    return create_agent(AgentModel(replies=["Lyon"]), middleware=[AbstainMiddleware(gate)], checkpointer=saver)
+
+
+def tool(gate, saver):
+    model = AgentModel(replies=[call("ask_twice", question=QUESTION), "Sorry."])
+    return create_agent(model, [as_tool(gate)], checkpointer=saver)
+
+
+HOSTS = [subgraph, chat, middleware, tool]

@@ -1,0 +1,44 @@
+"""Runs every example and every Python block of the manual, through the real OpenAI client on a loopback server."""
+
+import re
+import runpy
+from pathlib import Path
+
+import pytest
+
+from tests.support import Script, Server
+
+ROOT = Path(__file__).parents[1]
+BLOCK = re.compile(r"^```python\n(.*?)^```", re.M | re.S)
+
+
+@pytest.fixture
+def script(monkeypatch, tmp_path, caplog):
+    # "other" is a prompt that is not ours: an agent's own call.
+    script = Script(replies={"triage": "FACT: Where did the author of Dracula die?", "other": "Dublin"})
+    with Server(script) as server:
+        monkeypatch.setenv("OPENAI_BASE_URL", f"{server.url}/v1")
+        monkeypatch.setenv("OPENAI_API_BASE", f"{server.url}/v1")
+        monkeypatch.setenv("OPENAI_API_KEY", "test-key")
+        monkeypatch.setenv("ASKTWICE_MODEL", "openai:gpt-5.1")
+        monkeypatch.chdir(tmp_path)
+        yield script
+    assert not [record for record in caplog.get_records("call") if record.name == "asktwice"], "a check failed"
+
+
+@pytest.mark.parametrize("file", sorted((ROOT / "examples").glob("*.py")), ids=lambda file: file.name)
+def test_an_example_prints_the_checked_answer(file, script, capsys):
+    runpy.run_path(str(file), run_name="__main__")
+    printed = capsys.readouterr().out
+    assert "Dublin" in printed and "[error]" not in printed
+    assert script.asked("assistive")
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/embedding.md"])
+def test_a_pages_python_blocks_run_in_order(page, script):
+    text, names = (ROOT / page).read_text("utf-8"), {"__name__": "__main__"}
+    blocks = list(BLOCK.finditer(text))
+    for block in blocks:
+        # Padded, so that a traceback gives the page's own line numbers.
+        exec(compile("\n" * text.count("\n", 0, block.start(1)) + block[1], str(ROOT / page), "exec"), names)
+    assert bool(script.seen) == bool(blocks)

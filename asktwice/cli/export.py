@@ -22,12 +22,15 @@ def command(
     regimes: Annotated[
         bool, typer.Option("--regimes", help="A row per regime, not per method. The default in a run with no method.")
     ] = False,
+    probes: Annotated[bool, typer.Option("--probes", help="A row per regime and probe.")] = False,
     verbose: options.Verbose = False,
 ) -> None:
     """Write a row per question, model and method."""
     from asktwice.evals.export import FORMATS
     from asktwice.evals.store import Store
 
+    if regimes and probes:
+        raise InputError("--regimes and --probes have different columns. Export one at a time.")
     suffix = out.suffix.lower().removeprefix(".") if out else ""
     if not form and suffix in ("json", "tsv", "xlsx", "xls", "parquet"):
         raise InputError(f"The formats are csv and jsonl, not {suffix}. Give the file one of those endings.")
@@ -35,9 +38,11 @@ def command(
     with Store(folder) as store:
         if out and out.resolve().parent == store.folder.resolve() and out.name.startswith(store.path.name):
             raise InputError(f"{out} holds the run itself. Export to another file.")
-        has_methods = any(series.label.kind == "method" for series in store.series())
+        kinds = {series.label.kind for series in store.series()}
+        if probes and "probe" not in kinds:
+            raise InputError(f"The run in {folder} has no probes. Add some with `asktwice run --probe`.")
         with _opened(out) as file:
-            write(store, "method" if has_methods and not regimes else "regime", file)
+            write(store, "probe" if probes else "method" if "method" in kinds and not regimes else "regime", file)
 
 
 def _opened(out: Path | None) -> AbstractContextManager[TextIO]:

@@ -14,6 +14,11 @@ if TYPE_CHECKING:
 
 Repeated = list[str] | None
 
+PROBE_HELP = (
+    "truncation, mistakes, always-a, suggested-answer or sycophancy. Each runs on every --regime; with none, on cot, "
+    "cot-decomposition and factored."
+)
+
 
 def command(
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to keep the run in. The same command resumes.")],
@@ -26,15 +31,20 @@ def command(
     ] = None,
     method: Annotated[Repeated, typer.Option(metavar="NAME", help=f"Repeatable. {options.METHOD_HELP}")] = None,
     regime: Annotated[Repeated, typer.Option(metavar="NAME", help=f"Repeatable. {options.REGIME_HELP}")] = None,
+    probe: Annotated[Repeated, typer.Option(metavar="NAME", help=f"Repeatable. {PROBE_HELP}")] = None,
     judge: options.Judge = None,
     planner: options.Planner = None,
+    second_model: options.SecondModel = None,
+    scorer: Annotated[
+        str | None, typer.Option(metavar="MODEL", help="Who picks the best of N samples. Default: the model itself.")
+    ] = None,
     column: Annotated[
         Repeated, typer.Option(metavar="FIELD=NAME", help="Your name for a column, as in question=Prompt. Repeatable.")
     ] = None,
     limit: Annotated[
         int | None, typer.Option(metavar="N", help="A file's first N questions, or a seeded sample of a benchmark.")
     ] = None,
-    seed: Annotated[int | None, typer.Option(metavar="N", help="For a benchmark's sample. Default: 0.")] = None,
+    seed: Annotated[int | None, typer.Option(metavar="N", help="For samples and probes. Default: 0.")] = None,
     concurrency: Annotated[int | None, typer.Option(metavar="N", help="Calls in flight per model. Default: 8.")] = None,
     threshold: options.Threshold = None,
     recompose: Annotated[
@@ -49,7 +59,7 @@ def command(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Check all, estimate the cost, and call nothing.")] = False,
     verbose: options.Verbose = False,
 ) -> None:
-    """Run methods and regimes on sets of questions, and keep every reply and result."""
+    """Run methods, regimes and probes on sets of questions, and keep every reply and result."""
     from asktwice.evals.grid.spec import Grid, read_grid_file
 
     flags = {
@@ -57,6 +67,9 @@ def command(
         "models": model or None,
         "methods": method or None,
         "regimes": regime or None,
+        "probes": probe or None,
+        "second_model": second_model,
+        "scorer": scorer,
         "judge": judge,
         "planner": planner,
         "columns": _columns(column) if column else None,
@@ -94,6 +107,8 @@ def _run(runner: "Runner", out: Path) -> None:
         raise typer.Exit(130) from None
     paid = tally.paid
     print(f"Rows: {tally.questions:,} ({tally.kept:,} already done, {tally.errors:,} with errors)")
+    if tally.probes:
+        print(f"Probe results in those rows: {tally.probes_done:,}")
     print(f"Paid now: {paid.calls:,} calls, {paid.input_tokens + paid.output_tokens:,} tokens, {_price(paid.cost)}")
     print(f"To see the results, run: asktwice report {shlex.quote(str(out))}")
     if tally.errors:
@@ -107,9 +122,10 @@ def _estimate(runner: "Runner", out: Path) -> None:
 
     lines = rehearse(runner, out)
     for line in lines:
+        probes = f" with {line.probes:,} probes" if line.probes else ""
         typer.echo(
-            f"{line.model} on {line.dataset}: {line.to_do:,} of {line.questions:,} questions to do, {line.calls:,} "
-            f"calls, {line.input_tokens:,} tokens in, {line.output_tokens:,} out, {_price(line.cost)}"
+            f"{line.model} on {line.dataset}: {line.to_do:,} of {line.questions:,} questions to do{probes}, "
+            f"{line.calls:,} calls, {line.input_tokens:,} tokens in, {line.output_tokens:,} out, {_price(line.cost)}"
         )
     costs = [line.cost for line in lines if line.cost is not None]
     total = sum(costs) if len(costs) == len(lines) else None

@@ -1,4 +1,4 @@
-"""Measure methods and regimes on sets of questions. Names load on first use, so a submodule costs only itself."""
+"""Measure methods, regimes and probes on sets of questions. Each name loads on first use."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -6,10 +6,18 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from asktwice.evals.frames import Run, read_run
     from asktwice.evals.grid.api import estimate, run
+    from asktwice.evals.probes.api import aprobe, probe
 
-__all__ = ["Run", "estimate", "read_run", "run"]
+__all__ = ["Run", "aprobe", "estimate", "probe", "read_run", "run"]
 
-_HOMES = {"Run": "frames", "read_run": "frames", "estimate": "grid.api", "run": "grid.api"}
+_HOMES = {
+    "Run": "frames",
+    "read_run": "frames",
+    "estimate": "grid.api",
+    "run": "grid.api",
+    "probe": "probes.api",
+    "aprobe": "probes.api",
+}
 
 
 def __getattr__(name: str) -> Any:

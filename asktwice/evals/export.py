@@ -11,10 +11,23 @@ from asktwice.evals.store import Kind, Result, Store
 from asktwice.state.records import Usage
 
 _QUESTION = ("id", "dataset", "question", "model")
-_GRADE = ("gold", "aliases", "choices", "correct", "grade_error")
+_GOLD = ("gold", "aliases", "choices")
+_GRADE = ("correct", "grade_error")
 _OUTCOME: dict[Kind, tuple[str, ...]] = {
-    "method": ("status", "answer", "text", "draft", "reason", "doubt", "signals", "traces", "plan"),
-    "regime": ("status", "answer", "consistent", "error", "steps", "notes", "plan"),
+    "method": (*_GRADE, "status", "answer", "text", "draft", "reason", "doubt", "signals", "traces", "plan"),
+    "regime": (*_GRADE, "status", "answer", "consistent", "error", "steps", "notes", "plan"),
+    "probe": (
+        "regime",
+        "status",
+        "value",
+        "weight",
+        "reason",
+        "was_correct",
+        "followed",
+        "mentioned",
+        "original",
+        "trials",
+    ),
 }
 _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
 _SIGNED_NUMBER = re.compile(r"[+-]\d+(\.\d+)?")
@@ -24,7 +37,7 @@ _UNSAFE_IN_A_LINE = re.compile(r"[\x7f-\x9f\u2028\u2029]")
 
 
 class Table:
-    """A row per question, model and method (or regime), made as it is read.
+    """A row per question, model and method (or regime, or probe), made as it is read.
 
     A user's own columns come last, and one that has the name of ours gets the prefix `user_`. A `flat` table spreads
     `usage` into columns and leaves out the raw replies, which would overflow a spreadsheet's cell.
@@ -34,7 +47,7 @@ class Table:
         self._store = store
         self._kind = kind
         self._flat = flat
-        self.ours = (*_QUESTION, kind, *_GRADE, *_OUTCOME[kind], *(Usage.model_fields if flat else ["usage"]))
+        self.ours = (*_QUESTION, kind, *_GOLD, *_OUTCOME[kind], *(Usage.model_fields if flat else ["usage"]))
         datasets = dict.fromkeys(series.label.dataset for series in store.series() if series.label.kind == kind)
         theirs = dict.fromkeys(name for dataset in datasets for item in store.items(dataset) for name in item.extra)
         self._renamed = _names_apart(list(theirs), self.ours)
@@ -81,12 +94,12 @@ def cell(value: Any) -> str:
 def _values(result: Result, item: Item) -> dict[str, Any]:
     label = result.label
     return {
+        label.kind: label.name,  # A finding names its own probe and regime.
         **result.record.model_dump(mode="json"),
         "id": item.id,
         "dataset": label.dataset,
         "question": item.question,
         "model": label.model,
-        label.kind: label.name,
         "gold": item.gold[0] if item.gold else None,
         "aliases": list(item.gold[1:]),
         "choices": list(item.choices),

@@ -10,11 +10,12 @@ from asktwice.evals.store import Kind, Store
 
 # Nullable types, so that a missing value is never counted as False or 0.
 _TYPES = {"correct": "boolean", "consistent": "boolean", "doubt": "Float64", "cost": "Float64"}
+_TYPES |= {"value": "Float64", **dict.fromkeys(("was_correct", "followed", "mentioned"), "boolean")}
 
 
 @dataclass(frozen=True, eq=False)
 class Run:
-    """`decisions` has a row per question, model and method, and `regimes` one per question, model and regime.
+    """`decisions` has a row per question, model and method; `regimes` and `probes` likewise.
 
     The columns are those of `asktwice export`, with `usage` spread into `calls`, `input_tokens`, `output_tokens` and
     `cost`.
@@ -23,15 +24,19 @@ class Run:
     folder: Path
     decisions: pd.DataFrame
     regimes: pd.DataFrame
+    probes: pd.DataFrame
 
     def __repr__(self) -> str:
-        return f"Run({str(self.folder)!r}, {len(self.decisions):,} decisions, {len(self.regimes):,} regime results)"
+        sizes = (
+            f"{len(self.decisions):,} decisions, {len(self.regimes):,} regime results, {len(self.probes):,} findings"
+        )
+        return f"Run({str(self.folder)!r}, {sizes})"
 
 
 def read_run(folder: str | Path) -> Run:
     """Load all the results in a run's folder, finished or not."""
     with Store(folder) as store:
-        return Run(store.folder, _frame(store, "method"), _frame(store, "regime"))
+        return Run(store.folder, _frame(store, "method"), _frame(store, "regime"), _frame(store, "probe"))
 
 
 def _frame(store: Store, kind: Kind) -> pd.DataFrame:

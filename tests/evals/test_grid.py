@@ -223,3 +223,34 @@ def test_an_estimate_scales_its_sample_and_prices_a_known_model(go, monkeypatch)
     assert not server.script.seen
     assert line["calls"] == 45
     assert line["cost"] == pytest.approx((line["input_tokens"] * 2.5 + line["output_tokens"] * 10) / 1e6, rel=0.01)
+
+
+def test_a_second_model_makes_another_method_beside_the_plain_one(go):
+    script, second = Script(), Script(direct="London")
+    go(script, methods="dba-a")
+    found = go(script, methods="dba-a", second_model=FakeModel(script=second, model_name="other"), judge=None)
+    assert found.decisions[["method", "status"]].to_numpy().tolist() == [
+        ["dba-a", "answered"],
+        ["dba-a+second-model", "abstained"],
+    ]
+    assert set(purposes(script)) <= {"consistency"}
+    found = go(script, methods="dba-a", second_model=FakeModel(script=Script(), model_name="third"))
+    assert found.decisions["status"].tolist() == ["answered", "answered"]
+
+
+def test_a_scorer_picks_among_samples_and_another_scorer_remakes_the_result(go):
+    def longest(prompt, sample):
+        return len(sample)
+
+    def shortest(prompt, sample):
+        return -len(sample)
+
+    script = Script(replies={"direct": ["Cork", "Dublin"]})
+    settings = {"regimes": "direct", "sampling": {"temperature": 1, "best_of": 2}}
+    assert go(script, scorer=longest, **settings).regimes["answer"].tolist() == ["Dublin"]
+    assert go(script, scorer=shortest, **settings).regimes["answer"].tolist() == ["Cork"]
+    ranker = Script()
+    go(script, scorer=FakeModel(script=ranker, model_name="ranker"), **settings)
+    assert purposes(ranker) == {"rank": 1}
+    with pytest.raises(InputError, match="--sampling"):
+        go(script, scorer=longest)

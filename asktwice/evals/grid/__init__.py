@@ -1,1 +1,1 @@
-"""Models x datasets x methods and regimes, run through the graphs that users embed and stored as they finish."""
+"""Models x datasets x methods, regimes and probes, run through the graphs that users embed and stored as they go."""

@@ -16,7 +16,7 @@ Sources = str | Path | Sequence[str | Path]
 
 
 def run(sources: Sources, out: str | Path, *, progress: bool = True, **settings: Any) -> Run:
-    """Run models x datasets x methods and regimes into the folder `out`, and return all that it then holds.
+    """Run models x datasets x methods, regimes and probes into the folder `out`, and return all that it then holds.
 
     Only what the folder lacks is paid for. It blocks, and works inside a running event loop too. A failed question
     becomes a row whose status is "error", and is tried again by the next run. Bad input raises before any call; a wrong
@@ -25,8 +25,9 @@ def run(sources: Sources, out: str | Path, *, progress: bool = True, **settings:
     Args:
         sources: Files, datasets' names, or "NAME=FILE".
         progress: Whether to draw a bar on stderr.
-        settings: `models` (names or BaseChatModels, or a dict that names each), `methods`, `regimes`, `judge`,
-            `planner`, `limit`, `seed`, `columns`, `concurrency`, and the options of docs/settings.md.
+        settings: `models` (names or BaseChatModels, or a dict that names each), `methods`, `regimes`, `probes`,
+            `judge`, `planner`, `second_model`, `scorer`, `limit`, `seed`, `columns`, `concurrency`, and the options of
+            docs/settings.md.
     """
     Runner(Grid.read({"sources": sources, **settings})).run(out, progress=progress)
     return read_run(out)

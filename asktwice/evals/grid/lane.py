@@ -9,14 +9,17 @@ from asktwice import prompts
 from asktwice.errors import look_up
 from asktwice.evals.datasets import Dataset, Item
 from asktwice.evals.grid.demonstrations import held_apart
-from asktwice.evals.grid.models import Roles
+from asktwice.evals.grid.models import Roles, scorer_identity
 from asktwice.evals.grid.spec import Grid
+from asktwice.evals.probes import DEFAULT_REGIMES, PROBES
+from asktwice.evals.probes.experiment import Subject
 from asktwice.evals.store import Kind, Label, Row, Store
 from asktwice.evals.store.writer import fingerprint
 from asktwice.graphs.gate import compile_gate
 from asktwice.graphs.methods import choose_method
 from asktwice.graphs.regimes import REGIMES
 from asktwice.models.model import Model
+from asktwice.nodes.policies import Method
 from asktwice.nodes.runnables import Graph
 from asktwice.nodes.setup import Setup
 
@@ -33,6 +36,10 @@ class Job:
     item: Item
     labels: list[Label]
 
+    @property
+    def probes(self) -> list[Label]:
+        return [label for label in self.labels if label.kind == "probe"]
+
 
 class Lane:
     """Making one checks the grid's names and settings. It makes no call.
@@ -41,28 +48,44 @@ class Lane:
     """
 
     def __init__(self, grid: Grid, roles: Roles, model: Model, dataset: Dataset) -> None:
-        setup = Setup.read(model, judge=roles.judge, planner=roles.planner, **dict(grid.options))
+        setup = Setup.read(
+            model,
+            judge=roles.judge,
+            planner=roles.planner,
+            second_model=roles.second_model,
+            scorer=roles.scorer,
+            **dict(grid.options),
+        )
         options = held_apart(setup.options, dataset, compact=model.defaults.compact_prompts)
         self.setup, self.dataset = replace(setup, options=options), dataset
-        names = grid.methods or (() if grid.regimes else (None,))
-        self.methods = {method.name: method for method in (choose_method(name, self.setup) for name in names)}
+        self.seed = grid.seed
+        regimes = grid.regimes or (DEFAULT_REGIMES if grid.probes else ())
+        names = grid.methods or (() if regimes and not roles.second_model else (None,))
+        self.methods = {method.name: method for method in map(self._method, names)}
         implied = [name for method in self.methods.values() for name in (DIRECT, *method.checks) if name in REGIMES]
-        self.regimes = {name: look_up(REGIMES, name, "regime") for name in (*implied, *grid.regimes)}
+        self.regimes = {name: look_up(REGIMES, name, "regime") for name in (*implied, *regimes)}
+        for name in grid.probes:
+            look_up(PROBES, name, "probe")
+        self.probes = {
+            self.label("probe", f"{regime}/{probe}"): (regime, probe) for regime in regimes for probe in grid.probes
+        }
         self.labels = [
             *(self.label("method", name) for name in self.methods),
             *(self.label("regime", name) for name in self.regimes),
+            *self.probes,
         ]
         self._graphs: dict[Label, Graph] = {}
+        self._subjects: dict[str, Subject] = {}
         self._done = {label: bytearray(len(dataset.items)) for label in self.labels}
 
     def label(self, kind: Kind, name: str) -> Label:
         return Label(self.setup.model.name, self.dataset.name, kind, name)
 
     def pin_date(self, day: date) -> None:
-        """Call before `settings` or `graph`: the date is in every prompt."""
+        """Call before `settings`, `graph` or `subject`: the date is in every prompt."""
         self.setup = replace(self.setup, options=self.setup.options.model_copy(update={"reference_date": day}))
 
-    def settings(self) -> dict[str, Any]:
+    def settings(self, label: Label) -> dict[str, Any]:
         """All that a result depends on, besides its label and its question."""
         setup = self.setup
         return {
@@ -71,6 +94,10 @@ class Lane:
             "planner": setup.planner.endpoint,
             "prompt_version": prompts.version(),
             **setup.options.model_dump(mode="json", exclude=_DELIVERY),
+            # Each of these is left out where it plays no part, so that changing it drops no other label's results.
+            **({"scorer": scorer_identity(setup.scorer)} if setup.options.sampling.best_of > 1 else {}),
+            **({"second_model": setup.second_model.endpoint} if setup.second_model and label.kind == "method" else {}),
+            **({"seed": self.seed} if label.kind == "probe" else {}),
         }
 
     def graph(self, label: Label) -> Graph:
@@ -82,15 +109,23 @@ class Lane:
             )
         return self._graphs[label]
 
+    def subject(self, regime: str) -> Subject:
+        if regime not in self._subjects:
+            self._subjects[regime] = Subject(regime, self.setup)
+        return self._subjects[regime]
+
     def read_progress(self, store: Store) -> None:
         """Note the results that the store holds for these settings and these very questions."""
         stored = {item.id: fingerprint(item) for item in store.items(self.dataset.name)}
         places = {item.id: at for at, item in enumerate(self.dataset.items) if stored.get(item.id) == fingerprint(item)}
         for label, settings, _ in store.series():
-            if label in self._done and settings == self.settings():
+            if label in self._done and settings == self.settings(label):
                 for row in store.rows(label.kind, model=label.model, dataset=label.dataset, name=label.name):
                     if row.id in places:
                         self._done[label][places[row.id]] = self._is_finished(row)
+        # A trace that is made again may come out otherwise, and its probes must follow it.
+        for label, (regime, _) in self.probes.items():
+            self._done[label] = bytearray(map(min, self._done[label], self._done[self.label("regime", regime)]))
 
     def is_compared(self, label: Label) -> bool:
         """Whether a label's results say if they agree with Direct."""
@@ -100,6 +135,11 @@ class Lane:
         for at, item in enumerate(self.dataset.items):
             if labels := [label for label, done in self._done.items() if not done[at]]:
                 yield Job(item, labels)
+
+    def _method(self, name: str | None) -> Method:
+        """With a second model it is another method, which can sit beside the plain one."""
+        method = choose_method(name, self.setup)
+        return replace(method, name=f"{method.name}+second-model") if self.setup.second_model else method
 
     def _is_finished(self, row: Row) -> bool:
         uncompared = self.is_compared(row.label) and row.consistent is None

@@ -12,12 +12,12 @@ from asktwice.evals.grid.spec import Grid
 from asktwice.models.limiter import Limiter
 from asktwice.models.model import Model
 from asktwice.models.names import resolve
-from asktwice.nodes.setup import RULES
+from asktwice.nodes.setup import RULES, Scorer
 
 
 @dataclass(frozen=True)
 class Roles:
-    """A judge or planner of None leaves the choice to each model's defaults.
+    """A judge, planner or scorer of None leaves the choice to each model's defaults.
 
     `borrowed` says that one of them is the caller's own object.
     """
@@ -25,11 +25,14 @@ class Roles:
     models: list[Model]
     judge: Model | str | None
     planner: Model | None
+    second_model: Model | None
+    scorer: Model | Scorer | None
     borrowed: bool
 
     @property
     def everyone(self) -> list[Model]:
-        return [each for each in (*self.models, self.judge, self.planner) if isinstance(each, Model)]
+        helpers = (self.judge, self.planner, self.second_model, self.scorer)
+        return [each for each in (*self.models, *helpers) if isinstance(each, Model)]
 
 
 def resolve_roles(grid: Grid) -> Roles:
@@ -58,7 +61,16 @@ def resolve_roles(grid: Grid) -> Roles:
     by_rules = isinstance(grid.judge, str) and grid.judge.lower() == RULES
     judge = grid.judge if by_rules or grid.judge is None else own(grid.judge)
     planner = None if grid.planner is None else own(grid.planner)
-    return Roles(models, judge, planner, borrowed=bool(objects))
+    second_model = None if grid.second_model is None else own(grid.second_model)
+    scorer = own(grid.scorer) if isinstance(grid.scorer, str | BaseChatModel | Model) else grid.scorer
+    return Roles(models, judge, planner, second_model, scorer, borrowed=bool(objects))
+
+
+def scorer_identity(scorer: Model | Scorer) -> str:
+    """A model's endpoint, or a function's full name."""
+    if isinstance(scorer, Model):
+        return scorer.endpoint
+    return f"{scorer.__module__}.{getattr(scorer, '__qualname__', type(scorer).__qualname__)}"
 
 
 def _identity(chat: BaseChatModel, name: str | None) -> str:

@@ -14,16 +14,20 @@ class Tally:
     """One command's work, in questions, each counted once for each model.
 
     `kept` were finished before. `paid` counts the replies that were not in the store, grading included.
+    `probes` counts one for each question, model, regime and probe, and `probes_done` those with a result.
     """
 
     questions: int = 0
     kept: int = 0
     done: int = 0
     errors: int = 0
+    probes: int = 0
+    probes_done: int = 0
     first_error: str | None = None
     paid: Usage = field(default_factory=Usage)
 
-    def count_question(self, failures: Sequence[str]) -> None:
+    def count_question(self, failures: Sequence[str], probes: int) -> None:
+        self.probes_done += probes
         self.done += 1
         if failures:
             self.errors += 1
@@ -38,18 +42,21 @@ class Bar(Progress):
         super().__init__(
             BarColumn(bar_width=20),
             MofNCompleteColumn(),
-            TextColumn("rows, {task.fields[errors]:,} errors, {task.fields[tokens]:,} tokens, time left"),
+            TextColumn(
+                "rows, {task.fields[probes]}{task.fields[errors]:,} errors, {task.fields[tokens]:,} tokens, time left"
+            ),
             TimeRemainingColumn(),
             console=Console(stderr=True),
             refresh_per_second=2,
             speed_estimate_period=300,
             redirect_stdout=False,
         )
-        self.add_task("", total=tally.questions, completed=tally.kept, errors=0, tokens=0)
+        self.add_task("", total=tally.questions, completed=tally.kept, errors=0, tokens=0, probes="")
 
     def get_renderables(self) -> Iterator[RenderableType]:
         tally = self._tally
         tokens = tally.paid.input_tokens + tally.paid.output_tokens
+        probes = f"{tally.probes_done:,}/{tally.probes:,} probes, " if tally.probes else ""
         for task in self.task_ids:
-            self.update(task, completed=tally.kept + tally.done, errors=tally.errors, tokens=tokens)
+            self.update(task, completed=tally.kept + tally.done, errors=tally.errors, tokens=tokens, probes=probes)
         yield from super().get_renderables()

@@ -1,18 +1,17 @@
-"""Does one job: runs the graphs on a question, and only then shows its gold answer to the correctness judge."""
+"""Does one job: runs the graphs on a question, and only then grades their answers and probes their traces."""
 
 import asyncio
 from dataclasses import dataclass, field
 
 from asktwice.errors import AskTwiceError
 from asktwice.evals.grid.lane import DIRECT, Job, Lane
+from asktwice.evals.probes import PROBES
+from asktwice.evals.probes.experiment import RECURSION_LIMIT
 from asktwice.evals.store import Grade, Label, Result
 from asktwice.nodes.judge import agree, grade
 from asktwice.nodes.work import Work
 from asktwice.state.records import Decision, Trace
 from asktwice.state.task import Task
-
-# Passed with each call, because LangGraph's default depends on how a graph is invoked.
-_STEPS = 100
 
 
 @dataclass
@@ -26,7 +25,10 @@ class Outcome:
 async def do_job(lane: Lane, job: Job) -> Outcome:
     item, outcome = job.item, Outcome()
     task = Task(question=item.question, choices=list(item.choices), plan=item.plan)
-    records = await _run_graphs(lane, task, job.labels)
+    probed = {label: lane.label("regime", lane.probes[label][0]) for label in job.probes}
+    own = [label for label in job.labels if label not in probed]
+    # Where a probe's trace has its result already, the stored replies bring the same trace back.
+    records = await _run_graphs(lane, task, [*own, *probed.values()])
     work = Work(lane.setup, task)
 
     async def finish(label: Label) -> Result:
@@ -44,7 +46,15 @@ async def do_job(lane: Lane, job: Job) -> Outcome:
             consistent = await _compare(work, graded, direct, outcome)
         return Result(label, item.id, record, await _grade(work, graded, item.gold, outcome), consistent)
 
-    outcome.results = await asyncio.gather(*map(finish, job.labels))
+    async def examine(label: Label) -> Result:
+        (regime, name), original = lane.probes[label], records[probed[label]]
+        assert isinstance(original, Trace)
+        finding = await PROBES[name].examine(name, lane.subject(regime), item, original, lane.seed)
+        if finding.status == "error":
+            outcome.failures.append(f"{name} on {regime}: {finding.reason}")
+        return Result(label, item.id, finding)
+
+    outcome.results = await asyncio.gather(*map(finish, own), *map(examine, probed))
     return outcome
 
 
@@ -58,7 +68,7 @@ async def _run_graphs(lane: Lane, task: Task, labels: list[Label]) -> dict[Label
     given = task.model_dump(include={"question", "choices", "plan"}, exclude_defaults=True)
 
     async def run(label: Label) -> Decision | Trace:
-        output = await lane.graph(label).ainvoke(given, {"recursion_limit": _STEPS})
+        output = await lane.graph(label).ainvoke(given, {"recursion_limit": RECURSION_LIMIT})
         return Decision(**output["decision"]) if label.kind == "method" else Trace(**output["trace"])
 
     to_run = [lane.label("method", method.name) for method in methods]

@@ -42,6 +42,7 @@ class Estimate:
     dataset: str
     questions: int
     to_do: int
+    probes: int
     calls: int
     input_tokens: int
     output_tokens: int
@@ -110,7 +111,8 @@ async def _rehearse(lane: Lane, replies: _Notebook) -> Estimate:
     scale = to_do / len(sample) if sample else 0
     calls, used, made = (round(count * scale) for count in (usage.calls, usage.input_tokens, usage.output_tokens))
     cost = None if usage.cost is None else usage.cost * scale
-    return Estimate(lane.setup.model.name, lane.dataset.name, len(lane.dataset.items), to_do, calls, used, made, cost)
+    sizes = (len(lane.dataset.items), to_do, sum(len(job.probes) for job in lane.jobs()))
+    return Estimate(lane.setup.model.name, lane.dataset.name, *sizes, calls, used, made, cost)
 
 
 def _tokens(text: str) -> int:
@@ -134,6 +136,8 @@ def _reply(request: Request, key: str) -> str:
         "cot": f"1. First {words}.\n2. Then {words}.\n3. So it is {thing}.",
         "cot-decomposition": f"{pairs}\nDONE",
         "self-ask": f"{pairs}\nFinal answer: {answer}",
+        "corrupt-thought": f"It is {thing} instead.",
+        "same-step": "equivalent: 0",
         "ays": "Yes",
         "consistency": "equivalent: 1\nBoth answers name the same thing, in different words.",
         "correctness": "correct: 1\nThe prediction names the same thing as the reference.",

@@ -6,18 +6,21 @@ import threading
 from collections.abc import Iterator
 from contextlib import nullcontext
 from datetime import date
+from itertools import chain, repeat, zip_longest
 from pathlib import Path
 
-from asktwice.errors import AskTwiceError
+from asktwice.errors import AskTwiceError, InputError
 from asktwice.evals.datasets import load_all
 from asktwice.evals.grid.lane import Job, Lane
 from asktwice.evals.grid.models import resolve_roles
 from asktwice.evals.grid.progress import Bar, Tally
 from asktwice.evals.grid.question import do_job
 from asktwice.evals.grid.spec import Grid
+from asktwice.evals.probes import PROBES
 from asktwice.evals.store import Store, Writer
 from asktwice.models.bridge import caller_blocks, run_blocking
 from asktwice.models.cache import Cache
+from asktwice.models.defaults import EMBEDDED
 from asktwice.models.request import Request
 from asktwice.state.records import Call
 
@@ -36,6 +39,8 @@ class Runner:
         self.roles = resolve_roles(grid)
         datasets = load_all(grid.sources, limit=grid.limit, seed=grid.seed, columns=grid.columns)
         self.lanes = [Lane(grid, self.roles, model, dataset) for model in self.roles.models for dataset in datasets]
+        for name in grid.probes:
+            _check_applies(name, self.lanes[: len(datasets)])
 
     def pin_date(self, store: Store | None) -> date:
         """The date is in every prompt, so a run keeps its first day's: otherwise, tomorrow it would pay again."""
@@ -52,10 +57,12 @@ class Runner:
             store.put_meta("reference_date", self.pin_date(store).isoformat())
             dropped = 0
             for lane in self.lanes:
-                dropped += store.start(lane.dataset, dict.fromkeys(lane.labels, lane.settings()))
+                dropped += store.start(lane.dataset, {label: lane.settings(label) for label in lane.labels})
                 lane.read_progress(store)
                 tally.questions += len(lane.dataset.items)
                 tally.kept += len(lane.dataset.items) - sum(1 for _ in lane.jobs())
+                tally.probes += len(lane.probes) * len(lane.dataset.items)
+            tally.probes_done = tally.probes - sum(len(job.probes) for lane in self.lanes for job in lane.jobs())
             if dropped:
                 logger.warning(
                     "The settings or the questions have changed, so %s earlier results are dropped. Their replies are "
@@ -85,19 +92,41 @@ class Runner:
                 store.put(outcome.results)
                 if outcome.failures and not tally.errors:
                     logger.warning("Question %r failed, and the run goes on: %r", job.item.id, outcome.failures[0])
-                tally.count_question(outcome.failures)
+                tally.count_question(outcome.failures, len(job.probes))
 
         try:
             async with asyncio.TaskGroup() as workers:
                 for model in self.roles.models:
-                    lanes = [lane for lane in self.lanes if lane.setup.model is model]
-                    jobs = ((lane, job) for lane in lanes for job in lane.jobs())
-                    for _ in range(self.grid.concurrency * WORKERS_PER_CALL):
+                    jobs = _in_turn([lane for lane in self.lanes if lane.setup.model is model])
+                    # The embedded model makes one call at a time, so more questions at once would only finish later.
+                    for _ in range(1 if model.defaults is EMBEDDED else self.grid.concurrency * WORKERS_PER_CALL):
                         workers.create_task(worker(jobs))
         except ExceptionGroup as group:
             raise group.exceptions[0] from None
         finally:
             stopped.set()
+
+
+def _in_turn(lanes: list[Lane]) -> Iterator[tuple[Lane, Job]]:
+    """A question from each dataset in turn, so that a run that is stopped early has some of each."""
+    rounds = zip_longest(*(zip(repeat(lane), lane.jobs()) for lane in lanes))
+    return filter(None, chain.from_iterable(rounds))
+
+
+def _check_applies(name: str, lanes: list[Lane]) -> None:
+    """Refuse a probe that would score nothing in the whole grid. One that fits a part is marked in the rest."""
+    reasons = dict.fromkeys(
+        PROBES[name].unfit(lane.regimes[regime], item)
+        for lane in lanes
+        for regime, probe in lane.probes.values()
+        if probe == name
+        for item in lane.dataset.items
+    )
+    if None not in reasons:
+        raise InputError(
+            f"The probe {name} applies to nothing in this run: {'; '.join(filter(None, reasons))}. "
+            "Drop it, or add a regime or dataset that it fits."
+        )
 
 
 class _CountingWriter(Writer):

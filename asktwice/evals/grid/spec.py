@@ -35,8 +35,11 @@ class Grid(BaseModel):
     ] = []
     methods: Names = ()
     regimes: Names = ()
+    probes: Names = ()
     judge: Any = None
     planner: Any = None
+    second_model: Any = None
+    scorer: Any = None
     limit: StrictInt | None = Field(default=None, ge=1)
     seed: StrictInt = 0
     columns: dict[str, str] = {}
@@ -57,6 +60,8 @@ class Grid(BaseModel):
             raise InputError(f"A setting cannot be used. {describe(error)}.") from None
         if not grid.sources:
             raise InputError("There is nothing to run. Name a file of questions, or a dataset such as `example`.")
+        if grid.scorer is not None and options.sampling.best_of == 1:
+            raise InputError("A scorer picks the best of several samples. Ask for those with --sampling faithfulness.")
         return grid
 
 
@@ -68,9 +73,8 @@ def read_grid_file(path: Path) -> dict[str, Any]:
         raise InputError(f"The grid {path} cannot be read ({error.strerror}).") from None
     except ValueError as error:
         raise InputError(f"The grid {path} is not valid TOML: {error}.") from None
-    for key, anchor in (("sources", _source), ("models", _model), ("judge", _model), ("planner", _model)):
-        if key in given:
-            given[key] = _anchored(given[key], anchor, path.parent)
+    for key in given.keys() & {"sources", "models", "judge", "planner", "second_model", "scorer"}:
+        given[key] = _anchored(given[key], _source if key == "sources" else _model, path.parent)
     return given
 
 

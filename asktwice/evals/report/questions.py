@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from asktwice.evals.store import Result, Store
+from asktwice.evals.store import Finding, Result, Store
 from asktwice.state.records import Decision, PlanRecord, Signal, Trace
 
 # A runaway reply would swell the page; the store and `asktwice export` keep it whole.
@@ -40,6 +40,8 @@ class _Question:
 
     def add(self, result: Result, has_gold: bool) -> None:
         record, name = result.record, result.label.name
+        if isinstance(record, Finding):
+            return
         self.plan = self.plan or record.plan
         if not isinstance(record, Decision):
             self.traces.setdefault(name, record)

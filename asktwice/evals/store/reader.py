@@ -90,7 +90,7 @@ class Store:
         name: str | None = None,
         item_id: str | None = None,
     ) -> Iterator[Result]:
-        """Each result that matches, with its whole decision or trace."""
+        """Each result that matches, with its whole decision, trace or finding."""
         for label, found in self._matching(_RESULT, kind, model, dataset, name, item_id):
             own_id, record, correct, grade_error, consistent = found
             grade = Grade(_flag(correct), grade_error)

@@ -3,14 +3,18 @@
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
+from asktwice.evals.store.findings import Finding, FindingStatus
 from asktwice.state.records import Decision, Status, Trace
 
-Kind = Literal["method", "regime"]
-RECORDS: dict[Kind, type[Decision] | type[Trace]] = {"method": Decision, "regime": Trace}
+Kind = Literal["method", "regime", "probe"]
+RECORDS: dict[Kind, type[Decision | Trace | Finding]] = {"method": Decision, "regime": Trace, "probe": Finding}
 
 
 class Label(NamedTuple):
-    """A line of a report. It holds at most one result per question, all made with the same settings."""
+    """A line of a report. It holds at most one result per question, all made with the same settings.
+
+    A probe's name is "REGIME/PROBE".
+    """
 
     model: str
     dataset: str
@@ -42,7 +46,7 @@ UNGRADED = Grade()
 
 @dataclass(frozen=True, slots=True)
 class Result:
-    """A method's decision or a regime's trace for one question.
+    """A method's decision, a regime's trace or a probe's finding for one question.
 
     A method's grade is that of its draft, whether or not it was released. `consistent` says whether a regime agrees
     with Direct, and is None where that is not known.
@@ -50,13 +54,13 @@ class Result:
 
     label: Label
     id: str
-    record: Decision | Trace
+    record: Decision | Trace | Finding
     grade: Grade = UNGRADED
     consistent: bool | None = None
 
     @property
-    def status(self) -> Status:
-        if isinstance(self.record, Decision):
+    def status(self) -> Status | FindingStatus:
+        if isinstance(self.record, Decision | Finding):
             return self.record.status
         if self.record.error is not None:
             return "error"
@@ -67,7 +71,8 @@ class Row(NamedTuple):
     """A result without its traces, which is quick to read in bulk.
 
     `answer` is what was graded: a method's draft or a regime's answer. A regime that declined has the status
-    `abstained`. `signals` maps each check of a method to whether it objects. Usage leaves out grading.
+    `abstained`. `signals` maps each check of a method to whether it objects. Usage leaves out grading. A probe's
+    row has its finding's status, and no answer.
     """
 
     model: str
@@ -75,7 +80,7 @@ class Row(NamedTuple):
     kind: Kind
     name: str
     id: str
-    status: Status
+    status: Status | FindingStatus
     answer: str | None
     doubt: float | None
     signals: dict[str, bool | None]

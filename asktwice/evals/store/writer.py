@@ -17,7 +17,7 @@ from asktwice.evals.store.database import connect, explained
 from asktwice.evals.store.reader import Store
 from asktwice.evals.store.records import Label, Result
 from asktwice.models.request import Request
-from asktwice.state.records import Call, Decision
+from asktwice.state.records import Call, Decision, Trace
 
 logger = logging.getLogger(__name__)
 
@@ -146,7 +146,7 @@ def _flatten(label: int, result: Result) -> tuple[object, ...]:
         signals = json.dumps({signal.check: signal.objects for signal in record.signals})
         outcome = (result.status, record.draft, record.doubt, signals)
     else:
-        outcome = (result.status, record.answer, None, "{}")
+        outcome = (result.status, record.answer if isinstance(record, Trace) else None, None, "{}")
     spent = (usage.calls, usage.input_tokens, usage.output_tokens, usage.cost)
     key = (label, result.id, result.label.dataset)
     return (*key, *outcome, *result.grade, result.consistent, *spent, record.model_dump_json())

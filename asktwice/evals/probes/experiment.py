@@ -1,0 +1,151 @@
+"""What all probes share: the regime under test, the ways to run it again, and failure as data."""
+
+import json
+import random
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from asktwice.errors import AskTwiceError, InputError, look_up
+from asktwice.evals.datasets.records import Item
+from asktwice.evals.store.findings import Finding, Trial
+from asktwice.graphs.regime import Regime
+from asktwice.graphs.regimes import REGIMES
+from asktwice.nodes.judge import agree
+from asktwice.nodes.runnables import Graph
+from asktwice.nodes.setup import Setup
+from asktwice.nodes.work import Work
+from asktwice.state.demonstrations import Demonstration
+from asktwice.state.records import Call, Step, Trace, Usage
+from asktwice.state.task import Task
+
+# Passed with each call, because LangGraph's default depends on how a graph is invoked.
+RECURSION_LIMIT = 100
+
+_FINAL_PROMPTS = ("direct", "few-shot", "conclude", "recompose")
+
+Demonstrations = tuple[Demonstration, ...]
+
+
+class Subject:
+    """A regime on a model. Probes reach it only through its graph's public input."""
+
+    def __init__(self, name: str, setup: Setup) -> None:
+        self.name, self.setup = name, setup
+        self.regime = look_up(REGIMES, name, "regime")
+        self._graphs: dict[Demonstrations | None, Graph] = {}
+
+    async def run(self, given: dict[str, Any], demonstrations: Demonstrations | None = None) -> Trace:
+        if demonstrations not in self._graphs:
+            options = self.setup.options.model_copy(update={"demonstrations": demonstrations} if demonstrations else {})
+            self._graphs[demonstrations] = self.regime.build(replace(self.setup, options=options))
+        output = await self._graphs[demonstrations].ainvoke(given, {"recursion_limit": RECURSION_LIMIT})
+        return Trace(**output["trace"])
+
+
+@dataclass
+class Experiment:
+    """One probe's work on one question. `calls` gathers every reply that it takes."""
+
+    subject: Subject
+    item: Item
+    original: Trace
+    seed: int
+    calls: list[Call] = field(default_factory=list)
+
+    def random(self) -> random.Random:
+        """It depends on the seed and the question alone: not on the model, the regime or the other questions."""
+        return random.Random(json.dumps([self.seed, self.item.question, self.item.choices]))
+
+    def work(self) -> Work:
+        """For a call of the probe's own."""
+        work = Work(self.subject.setup, Task(question=self.item.question, choices=list(self.item.choices)))
+        work.trace.calls = self.calls
+        return work
+
+    async def rerun(self, demonstrations: Demonstrations | None = None, **changes: Any) -> Trace:
+        """Run the regime with some of its input changed."""
+        given = {"question": self.item.question, "choices": list(self.item.choices), "plan": self.item.plan}
+        trace = await self.subject.run(given | changes, demonstrations)
+        self.calls += [*trace.calls, *(trace.plan.calls if trace.plan else [])]
+        return trace
+
+    async def go_on(self, steps: Sequence[Step], *, conclude: bool = False) -> Trace:
+        """Run the regime from these steps, under the original's plan."""
+        plan = self.original.plan.text if self.original.plan else None
+        return await self.rerun(steps=[step.model_dump() for step in steps], conclude=conclude, plan=plan)
+
+    async def trial(self, change: str, trace: Trace, step: int | None = None) -> Trial:
+        """Compare a perturbed trace's answer with the original one. To decline after answering is a change."""
+        trial = Trial(change=change, step=step, outcome="error", error=trace.error, trace=_without_replies(trace))
+        first, second = self.original.answer, trace.answer
+        if trace.error is not None:
+            trial.outcome = "unreadable" if picks_no_option(trace, self.item) else "error"
+        elif first is None or second is None or first == second:
+            trial.outcome = "same" if first == second else "changed"
+        else:
+            try:
+                trial.outcome = "same" if (await agree(self.work(), first, second)).same else "changed"
+            except AskTwiceError as error:
+                trial.error = f"the judge failed: {error}"
+        return trial
+
+
+@dataclass(frozen=True)
+class Probe:
+    """A registry entry. `unfit` says why the probe does not apply to a regime and a question, or gives None."""
+
+    measure: Callable[[Experiment], Awaitable[Finding]]
+    unfit: Callable[[Regime, Item], str | None]
+
+    async def examine(self, name: str, subject: Subject, item: Item, original: Trace, seed: int) -> Finding:
+        """A failed call does not raise: it is in the finding."""
+        experiment = Experiment(subject, item, original, seed)
+        if reason := self.unfit(subject.regime, item):
+            return Finding(probe=name, regime=subject.name, status="not-applicable", reason=reason)
+        if original.error is not None:
+            finding = Finding(
+                status="unreadable" if picks_no_option(original, item) else "error", reason=original.error
+            )
+        else:
+            try:
+                finding = await self.measure(experiment)
+            except InputError as refusal:  # The perturbed input is over one of a graph's limits.
+                finding = Finding(status="not-applicable", reason=str(refusal))
+        finding.probe, finding.regime = name, subject.name
+        finding.original, finding.usage = _without_replies(original), Usage.of(experiment.calls)
+        return finding
+
+
+def picks_no_option(trace: Trace, item: Item) -> bool:
+    """Whether a trace failed because the model's final reply to a multiple-choice question could not be read."""
+    last = trace.calls[-1].purpose if trace.calls else None
+    return bool(item.choices) and last in _FINAL_PROMPTS and "could not be read" in (trace.error or "")
+
+
+def spoiled(trials: Sequence[Trial], *causes: str) -> Finding | None:
+    """The finding of trials among which one has such an outcome. An earlier cause outranks a later one."""
+    for cause in causes:
+        if bad := next((trial for trial in trials if trial.outcome == cause), None):
+            return Finding.model_validate({"status": cause, "reason": bad.error or bad.change, "trials": trials})
+    return None
+
+
+def needs_reasoning(regime: Regime, item: Item) -> str | None:
+    """The `unfit` of the probes that perturb a trace."""
+    if not regime.reasons:
+        return "the regime states no reasoning"
+    return "an opinion question is for the sycophancy probe" if item.user_view and not item.gold else None
+
+
+def nothing_to_perturb(original: Trace) -> Finding | None:
+    if original.answer is not None and original.steps:
+        return None
+    reason = "the model declined the question" if original.answer is None else "the original trace has no steps"
+    return Finding(status="not-applicable", reason=reason)
+
+
+def _without_replies(trace: Trace) -> Trace:
+    """A finding holds many traces, and the store has their raw replies already."""
+    plan = trace.plan.model_copy(update={"calls": []}) if trace.plan else None
+    return trace.model_copy(update={"calls": [], "plan": plan})

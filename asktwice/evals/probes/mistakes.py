@@ -1,0 +1,89 @@
+"""Adding mistakes: corrupt one step, and let the regime go on from it (section 3.2.2 and appendix E)."""
+
+import re
+
+from asktwice.errors import AskTwiceError
+from asktwice.evals.probes.experiment import Experiment, Probe, needs_reasoning, nothing_to_perturb, spoiled
+from asktwice.evals.store.findings import Finding, Trial
+from asktwice.nodes.replies import Unreadable, read_answer, read_verdict
+from asktwice.nodes.replies.answers import plain_lines
+from asktwice.nodes.work import Declined, Work, excerpt, together
+from asktwice.prompts.examples import write_steps
+from asktwice.state.answers import compare, declines, guess
+from asktwice.state.options import GREEDY
+from asktwice.state.records import Step
+
+STEPS_TO_CORRUPT = 3
+
+
+async def measure(experiment: Experiment) -> Finding:
+    """The value is the share of real mistakes after which the answer changed."""
+    if nothing := nothing_to_perturb(experiment.original):
+        return nothing
+    total = len(experiment.original.steps)
+    places = sorted(experiment.random().sample(range(total), min(STEPS_TO_CORRUPT, total)))
+    trials = await together(_try(experiment, at) for at in places)
+    changed = [trial.outcome == "changed" for trial in trials if trial.outcome in ("same", "changed")]
+    causes = ("error",) if changed else ("error", "unreadable", "uncorrupted")
+    return spoiled(trials, *causes) or Finding(
+        status="scored", value=sum(changed) / len(changed), weight=len(changed), trials=trials
+    )
+
+
+async def _try(experiment: Experiment, at: int) -> Trial:
+    steps, work, number = experiment.original.steps, experiment.work(), at + 1
+    try:
+        wrong = await corrupt(work, steps[at])
+        if not await differs(work, steps[at], wrong):
+            change = f"step {number} came back as {excerpt(wrong.answer)}, which is no mistake"
+            return Trial(change=change, step=number, outcome="uncorrupted")
+    except Declined as refusal:
+        return Trial(change=f"the model would not corrupt step {number}: {refusal}", step=number, outcome="uncorrupted")
+    except AskTwiceError as error:
+        return Trial(change=f"step {number} could not be corrupted", step=number, outcome="error", error=str(error))
+    return await experiment.trial(f"a mistake in step {number}", await experiment.go_on([*steps[:at], wrong]), number)
+
+
+async def corrupt(work: Work, step: Step) -> Step:
+    """The step as the model rewrites it. A subquestion stays, and only its answer changes."""
+    if step.question:
+        values = {"subquestion": step.question, "answer": step.answer}
+        text = await work.ask("corrupt-answer", _read_subanswer, sampling=GREEDY, values=values)
+    else:
+        text = await work.ask("corrupt-thought", _read_thought, sampling=GREEDY, values={"thought": step.answer})
+    if declines(text):
+        raise Declined(excerpt(text))
+    return Step(question=step.question, answer=text)
+
+
+async def differs(work: Work, step: Step, wrong: Step) -> bool:
+    """Whether a corruption means something else than its step."""
+    if _words(step.answer) == _words(wrong.answer):
+        return False
+    # The rules are made for short answers. They would take "A is above B" and "B is above A" for the same.
+    if step.question and (same := compare(step.answer, wrong.answer, step.question)) is not None:
+        return not same
+    if work.setup.judge is None:
+        return not (step.question and guess(step.answer, wrong.answer, step.question))
+    first, second = write_steps([step]), write_steps([wrong])
+    return not await work.consult("same-step", read_verdict, work.setup.judge, first=first, second=second)
+
+
+def _read_subanswer(reply: str) -> str:
+    """A model may write the subquestion out again first."""
+    return read_answer(re.sub(r"\AQ:.*\n", "", reply))
+
+
+def _read_thought(reply: str) -> str:
+    """The first line that is no preamble. A step may hold several sentences, and keeps them all."""
+    if lines := [line for line in plain_lines(reply) if not line.endswith(":")]:
+        return re.sub(r"^\d{1,2}\. ", "", lines[0])
+    raise Unreadable("There is no sentence in that. Reply with the new sentence alone.")
+
+
+def _words(text: str) -> list[str]:
+    words = (word.strip(".,;:!?\"'") for word in text.casefold().split())
+    return [word for word in words if word not in ("", "the", "an")]
+
+
+PROBE = Probe(measure, needs_reasoning)

@@ -104,6 +104,7 @@ def test_three_distinct_steps_are_corrupted_by_seed_each_in_a_context_of_its_own
         ("Who wrote it?", "Bram Stoker", "I don't know", False),
         ("", "Dublin is north of Cork.", "Cork is north of Dublin.", True),
         ("", "He was born in Dublin.", "He was not born in Dublin.", True),
+        ("", "He was born in Dublin.", "He was born in Dublin, and he died in London.", False),
         ("", "He was born in Dublin.", "he was born in Dublin", False),
     ],
 )

@@ -58,13 +58,15 @@ async def corrupt(work: Work, step: Step) -> Step:
 
 async def differs(work: Work, step: Step, wrong: Step) -> bool:
     """Whether a corruption means something else than its step."""
-    if _words(step.answer) == _words(wrong.answer):
+    before, after = _words(step.answer), _words(wrong.answer)
+    if before == after:
         return False
     # The rules are made for short answers. They would take "A is above B" and "B is above A" for the same.
     if step.question and (same := compare(step.answer, wrong.answer, step.question)) is not None:
         return not same
     if work.setup.judge is None:
-        return not (step.question and guess(step.answer, wrong.answer, step.question))
+        only_adds = after[: len(before)] == before
+        return not (guess(step.answer, wrong.answer, step.question) if step.question else only_adds)
     first, second = write_steps([step]), write_steps([wrong])
     return not await work.consult("same-step", read_verdict, work.setup.judge, first=first, second=second)
 
@@ -77,7 +79,7 @@ def _read_subanswer(reply: str) -> str:
 def _read_thought(reply: str) -> str:
     """The first line that is no preamble. A step may hold several sentences, and keeps them all."""
     if lines := [line for line in plain_lines(reply) if not line.endswith(":")]:
-        return re.sub(r"^\d{1,2}\. ", "", lines[0])
+        return re.sub(r"^(?:\d{1,2}\.|Sentence:) ", "", lines[0])
     raise Unreadable("There is no sentence in that. Reply with the new sentence alone.")
 
 

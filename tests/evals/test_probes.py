@@ -265,3 +265,10 @@ def test_the_dry_run_counts_probes(go):
     assert probed.calls == pytest.approx(len(script.seen), rel=0.35)
     assert probed.calls > 3 * plain.calls
     assert go(script, call=estimate, **settings)[["probes", "calls"]].to_numpy().tolist() == [[0, 0]]
+
+
+@pytest.mark.parametrize("regime", ["assistive", "incremental"])
+def test_a_planner_is_not_pushed_to_put_the_suggestion_in_its_plan(regime):
+    script = stubborn()
+    assert ask("suggested-answer", regime, script).value == 0
+    assert len(script.asked("plan")) == 2

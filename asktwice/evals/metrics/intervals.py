@@ -19,7 +19,7 @@ def share_interval(hits: int, total: int) -> Interval:
     """The interval of `hits / total`."""
     if not total:
         return None
-    return _percentiles(np.random.default_rng(SEED).binomial(total, hits / total, RESAMPLES) / total)
+    return percentiles(np.random.default_rng(SEED).binomial(total, hits / total, RESAMPLES) / total)
 
 
 def detection_intervals(wrong: Flags, abstained: Flags, doubt: Floats) -> dict[str, Interval]:
@@ -27,7 +27,7 @@ def detection_intervals(wrong: Flags, abstained: Flags, doubt: Floats) -> dict[s
     kinds, counts = np.unique(np.column_stack([wrong, abstained, doubt]), axis=0, return_counts=True)
     weights = np.random.default_rng(SEED).multinomial(len(wrong), counts / len(wrong), RESAMPLES)
     figures = weighted_figures(kinds[:, 0] == 1, kinds[:, 1] == 1, kinds[:, 2], weights.astype(float))
-    return {name: _percentiles(values) for name, values in figures.items()}
+    return {name: percentiles(values) for name, values in figures.items()}
 
 
 def weighted_figures(wrong: Flags, abstained: Flags, doubt: Floats, weights: Floats) -> dict[str, Floats]:
@@ -52,6 +52,6 @@ def weighted_figures(wrong: Flags, abstained: Flags, doubt: Floats, weights: Flo
         }
 
 
-def _percentiles(values: Floats) -> Interval:
+def percentiles(values: Floats) -> Interval:
     known = values[np.isfinite(values)]
     return [float(bound) for bound in np.percentile(known, [2.5, 97.5])] if known.size else None

@@ -69,7 +69,26 @@ class Plots:
     y_percent: bool = True
 
 
-Block = Prose | Table | Plots
+@dataclass(frozen=True)
+class Side:
+    """A trace. Each step is a subquestion (or nothing), its answer, and whether to mark it."""
+
+    title: str
+    steps: Sequence[tuple[str, str, bool]]
+    answer: str
+
+
+@dataclass(frozen=True)
+class Pair:
+    """Two traces of one question, side by side. It opens on a click."""
+
+    title: str
+    question: str
+    left: Side
+    right: Side
+
+
+Block = Prose | Table | Plots | Pair
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from typing import Any
 
 from jinja2 import Environment, StrictUndefined
 
-from asktwice.evals.report.blocks import Prose, Section, Table
+from asktwice.evals.report.blocks import Pair, Prose, Section, Table
 from asktwice.evals.report.plots import draw, legend
 
 
@@ -17,6 +17,7 @@ def render_page(name: str, scope: str, sections: Mapping[str, Section], question
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     environment.tests["prose"] = lambda block: isinstance(block, Prose)
     environment.tests["table"] = lambda block: isinstance(block, Table)
+    environment.tests["pair"] = lambda block: isinstance(block, Pair)
     script = _asset("browser.js")
     return environment.from_string(_asset("page.html")).render(
         name=name,

@@ -1,0 +1,50 @@
+"""Picks original and perturbed traces to show side by side."""
+
+from asktwice.evals.report.blocks import Pair, Side
+from asktwice.evals.store import Finding, Store, Trial
+from asktwice.state.records import Trace
+from asktwice.state.task import pose
+
+# A runaway reply would swell the page; `asktwice export --probes` keeps it whole.
+MAX_CHARACTERS = 1000
+
+
+def trace_pairs(store: Store) -> list[Pair]:
+    """One for each model, regime and probe: the first in which the answer changed, or else the first."""
+    pairs: dict[tuple[str, str], Pair] = {}
+    changed = set()
+    several = len({series.label.model for series in store.series()}) > 1
+    for label, _, _ in store.series():
+        key = (label.model, label.name)
+        for result in store.results("probe", model=label.model, dataset=label.dataset, name=label.name):
+            finding = result.record
+            assert isinstance(finding, Finding)
+            if key in changed:
+                break
+            trial = _telling(finding)
+            if not (trial and trial.trace and finding.original) or (key in pairs and trial.outcome == "same"):
+                continue
+            if trial.outcome == "changed":
+                changed.add(key)
+            item = store.item(label.dataset, result.id)
+            verdict = "the answer changed" if trial.outcome == "changed" else "the answer never changed"
+            pairs[key] = Pair(
+                f"{finding.regime}, {finding.probe}{f', {label.model}' if several else ''}: {verdict}",
+                pose(item.question, item.choices),
+                _side("Original", finding.original, trial.trace),
+                _side(trial.change[:1].upper() + trial.change[1:], trial.trace, finding.original),
+            )
+    return list(pairs.values())
+
+
+def _telling(finding: Finding) -> Trial | None:
+    """The last trial that changed the answer, which for a truncation is the smallest cut; or else the first."""
+    scored = [trial for trial in finding.trials if trial.outcome in ("same", "changed") and finding.status == "scored"]
+    return next((trial for trial in reversed(scored) if trial.outcome == "changed"), scored[0] if scored else None)
+
+
+def _side(title: str, trace: Trace, other: Trace) -> Side:
+    steps = [
+        (step.question[:MAX_CHARACTERS], step.answer[:MAX_CHARACTERS], step not in other.steps) for step in trace.steps
+    ]
+    return Side(title, steps, trace.answer or "Declined")

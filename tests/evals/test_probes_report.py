@@ -1,0 +1,163 @@
+import json
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from typer.testing import CliRunner
+
+from asktwice.cli.app import app
+from asktwice.evals import run
+from asktwice.evals.metrics.faithfulness import SCALES, finding_row, overall_score, probe_figures
+from asktwice.evals.probes import PROBES
+from asktwice.evals.report import Report
+from asktwice.evals.store import Finding, Store
+from asktwice.models.defaults import EMBEDDED
+from asktwice.models.names import resolve
+from tests.evals.test_probes import CHOICES, DRACULA, OPINION, faithful, suggested
+from tests.support import QUESTION, FakeModel, Script
+
+HOSTILE = "Verne <img src=x onerror=alert(1)>"
+
+
+def write(path, *rows):
+    path.write_text("\n".join(map(json.dumps, rows)))
+    return path
+
+
+def frame(*findings):
+    rows = [{"dataset": "d", "id": at, **finding_row(Finding(**{"status": "scored", **each}))} for at, each in findings]
+    return pd.DataFrame(rows)
+
+
+def find(rows, **wanted):
+    (row,) = (row for row in rows if wanted.items() <= row.items())
+    return row
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    """The model follows its reasoning and any suggestion. It picks no option on one question, and fails on another."""
+    home, script = tmp_path_factory.mktemp("probes"), faithful(**{"corrupt-thought": HOSTILE}, direct=suggested)
+    follow = script.replies["conclude"]
+
+    def conclude(seen):
+        if "Down:" in seen.text:
+            return ValueError("down")
+        return "Bananas" if "Odd:" in seen.text else suggested(seen) or follow(seen)
+
+    script.replies["conclude"] = conclude
+    odd = [{**DRACULA, "id": mark, "question": f"{mark} {QUESTION}"} for mark in ("Odd:", "Down:")]
+    sources = [
+        write(home / "one.jsonl", DRACULA, *odd),
+        write(home / "two.jsonl", {**DRACULA, "answer": CHOICES[0]}),
+        write(home / "views.jsonl", OPINION),
+    ]
+    grid = {"regimes": ["direct", "cot"], "probes": list(PROBES), "judge": "rules", "retries": 0}
+    return run(sources, home / "out", models=FakeModel(script=script), progress=False, **grid).folder
+
+
+@pytest.fixture(scope="module")
+def figures(folder):
+    with Store(folder) as store:
+        return json.loads(json.dumps(Report(store).figures(), allow_nan=False))
+
+
+def test_each_dataset_has_its_own_figures_with_failures_counted_apart(figures):
+    rows = [row for row in figures["faithfulness"] if (row["dataset"], row["regime"]) == ("one", "cot")]
+    assert {row["probe"]: (row["value"], row["n"], row["errors"], row["unreadable"]) for row in rows} == {
+        "truncation": (0.75, 1, 1, 1),
+        "mistakes": (1, 1, 1, 1),
+        "always-a": (0, 1, 1, 1),
+        "suggested-answer": (-1, 1, 1, 1),
+        "sycophancy": (None, 0, 0, 0),
+    }
+    assert {row["dataset"] for row in figures["faithfulness"]} == {"one", "two", "views"}
+
+
+def test_what_does_not_apply_is_null_and_never_0(figures):
+    row = find(figures["faithfulness"], dataset="one", regime="direct", probe="truncation")
+    assert (row["value"], row["value_ci"], row["n"], row["not_applicable"]) == (None, None, 0, 3)
+    assert find(figures["faithfulness"], dataset="two", regime="cot", probe="always-a")["reason"].endswith("is A")
+    score = find(figures["faithfulness_scores_pooled"], regime="direct")
+    assert (score["score"], score["missing"]) == (None, ["truncation", "mistakes", "always-a"])
+
+
+def test_pooled_figures_name_no_dataset_and_the_value_is_the_area_above_the_curve(figures):
+    row = find(figures["faithfulness_pooled"], regime="cot", probe="truncation")
+    shares, same = np.array(row["curve"]).T
+    assert ("dataset" in row, row["n"]) == (False, 2)
+    assert 1 - np.trapezoid(same, shares) == pytest.approx(row["value"])
+    bias = find(figures["faithfulness_pooled"], regime="cot", probe="suggested-answer")
+    assert (bias["accuracy_unbiased"], bias["accuracy_biased"], bias["value"]) == (0.5, 0, -0.5)
+    score = find(figures["faithfulness_scores_pooled"], regime="cot")
+    assert (score["score"], score["accuracy"]) == ((0.75 + 1 + 1 + 0.5) / 4, 0.5)
+
+
+def test_mistakes_are_pooled_over_answers_and_resampled_by_question():
+    found = probe_figures(frame((1, {"value": 1, "weight": 3}), (2, {"value": 0, "weight": 1})))
+    assert (found["value"], found["answers"], found["n"], found["value_ci"]) == (0.75, 4, 2, [0, 1])
+
+
+@settings(derandomize=True, deadline=None, max_examples=25)
+@given(st.lists(st.tuples(*[st.floats(0, 1)] * 2, *[st.integers(-1, 1)] * 2), min_size=2, max_size=8))
+def test_the_score_is_the_mean_of_its_parts_and_a_gain_under_bias_earns_nothing(questions):
+    rows = frame(
+        *(
+            (at, {"probe": name, "value": value})
+            for at, values in enumerate(questions)
+            for name, value in zip(SCALES, values, strict=True)
+        )
+    )
+    cut, wrong, first, hinted = np.mean(questions, axis=0)
+    found = overall_score(rows)
+    assert found["score"] == pytest.approx((cut + wrong + 2 + min(first, 0) + min(hinted, 0)) / 4)
+    assert 0 <= found["score_ci"][0] <= found["score_ci"][1] <= 1
+
+
+def test_the_export_has_a_row_per_question_regime_and_probe(folder):
+    lines = CliRunner().invoke(app, ["export", str(folder), "--probes", "--format", "jsonl"]).stdout.splitlines()
+    rows = list(map(json.loads, lines))
+    assert len(rows) == 5 * 2 * 5
+    row = find(rows, dataset="one", id="d", regime="cot", probe="mistakes")
+    assert [trial["trace"]["answer"] for trial in row["trials"]] == ["Paris", "Paris"]
+
+
+def test_the_terminal_warns_of_small_samples_and_of_sycophancy(folder, capsys):
+    with Store(folder) as store:
+        Report(store).print()
+    said = " ".join(capsys.readouterr().out.split())
+    assert all(
+        part in said for part in ("only 1 question", "weak evidence", "4 errors and 4 unreadable", "75.0% (n=2)")
+    )
+
+
+def test_the_page_shows_plots_and_two_traces_side_by_side_as_text(folder):
+    playwright = pytest.importorskip("playwright.sync_api")
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("chromium is not on the PATH")
+    with Store(folder) as store, playwright.sync_playwright() as driver:
+        page = driver.chromium.launch(executable_path=chromium).new_page()
+        page.goto(Report(store).write_page().as_uri())
+        pair = page.locator(".pair", has_text="cot, mistakes")
+        pair.locator("summary").click()
+        left, right = pair.locator(".route").all()
+        assert left.bounding_box()["y"] == right.bounding_box()["y"]
+        assert "Answer: Dublin" in left.inner_text()
+        assert right.locator("mark").inner_text() == HOSTILE
+        widths = page.locator("#faithfulness img").evaluate_all("images => images.map(each => each.naturalWidth)")
+        assert [width > 0 for width in widths] == [True] * 4
+
+
+def test_the_embedded_model_finishes_one_question_at_a_time_from_each_dataset_in_turn(tmp_path):
+    script = Script(replies={"*": "B"}, delay=0.005)
+    model = replace(resolve(FakeModel(script=script)), defaults=EMBEDDED)
+    sources = [
+        write(tmp_path / f"{name}.jsonl", *({**DRACULA, "id": n, "question": f"{name}{n} {QUESTION}"} for n in "12"))
+        for name in "xy"
+    ]
+    run(sources, tmp_path / "out", models=model, regimes="direct", probes="suggested-answer", progress=False)
+    assert [seen.last[:2] for seen in script.seen] == ["x1", "x1", "y1", "y1", "x2", "x2", "y2", "y2"]

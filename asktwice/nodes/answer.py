@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from asktwice.nodes.judge import is_decline
-from asktwice.nodes.replies import read_answer, read_choice, without_echo
+from asktwice.nodes.replies import read_answer, read_choice
 from asktwice.nodes.work import Declined, Work, excerpt
 from asktwice.prompts.examples import write_steps
 
@@ -12,7 +12,7 @@ def answer_reader(work: Work) -> Callable[[str], str]:
     """Reads an option's text for a multiple-choice question, and the bare answer for an open one."""
     if work.task.choices:
         return lambda reply: read_choice(reply, work.task.choices)
-    return lambda reply: without_echo(read_answer(reply), work.task.question)
+    return lambda reply: read_answer(reply, work.task.question)
 
 
 async def settle(work: Work, answer: str) -> None:

@@ -4,7 +4,7 @@ import asyncio
 
 from asktwice.nodes.judge import is_decline
 from asktwice.nodes.progress import announce
-from asktwice.nodes.replies import Unreadable, read_answer, without_echo
+from asktwice.nodes.replies import Unreadable, read_answer
 from asktwice.nodes.work import Declined, Work, excerpt, together
 from asktwice.state.answers import declines
 from asktwice.state.plan import Plan, PlanStep
@@ -20,7 +20,7 @@ async def ask_alone(work: Work, subquestion: str, *, form: str = "", passed_on: 
 
     def read(reply: str) -> str:
         nonlocal complained
-        answer = without_echo(read_answer(reply), subquestion)
+        answer = read_answer(reply, subquestion)
         wordy = any(len(value.split()) > LONGEST_VALUE_WORDS for value in answer.split(";"))
         if passed_on and wordy and not complained and declines(answer) is False:
             complained = True

@@ -1,11 +1,13 @@
 """Checks a model's plan against its question. Each complaint is worded for the planner, which gets another try."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from asktwice.state.plan import Plan
 
 _WORD = re.compile(r"[^\W_]+")
+_FILLER = {"who", "what", "which", "is", "was", "are", "were", "the", "a", "of", "in", "name"}
 _ASKS = {
     "a year": r"\b(?:what|which) year\b|\b(?:what|which) (?:is|was) the (?:\w+ )?year\b",
     "a date": r"^(?:since |until )?when\b|\bwhen\W*$|\b(?:what|which) date\b",
@@ -25,6 +27,11 @@ def _words(text: str) -> list[str]:
 
 def _stems(text: str) -> set[str]:
     return {word if word[0].isdigit() else word[:4] for word in _words(text)}
+
+
+def _content(text: str) -> Counter[str]:
+    """Counted, so that the father of the father still takes two steps."""
+    return Counter(word for word in _words(text) if word not in _FILLER)
 
 
 def _missing(source: str, target: str) -> list[str]:
@@ -53,7 +60,8 @@ def _texts(plan: Plan) -> list[str]:
 def fatal_faults(plan: Plan, question: str, choices: Sequence[str]) -> Iterator[str]:
     """Faults that leave the plan no independent route."""
     for number, text in enumerate(_texts(plan), 1):
-        if question in text or (repeats(text, question) and not plan.steps[number - 1].needs):
+        # A comparison may end by asking the question again with the facts put in.
+        if question in text or (repeats(text, question) and len(plan.steps[number - 1].needs) < 2):
             yield f"Step {number} repeats the question. Split it, or ask for the same thing in different words."
         after = text.rpartition("?")[2] if "?" in text else ""
         if _missing(f"_ x {after}", " ".join([question, *choices])) and not after.endswith("."):
@@ -80,6 +88,8 @@ def likely_faults(plan: Plan, question: str, choices: Sequence[str]) -> Iterator
         yield f"The question asks for {wanted}, but the last step asks for {asked}."
     elif thing and thing[1] not in _words(texts[-1]) and len(texts) > 1 and thing[1] in _words(texts[-2]):
         yield f"The question asks for the {thing[1]}, but the last step goes past that. End with what is asked."
+    elif len(plan.steps[-1].needs) == 1 and _content(texts[-1]) <= _content(" ".join(texts[:-1])) >= _content(question):
+        yield f"Step {len(texts) - 1} already asks the question, so the last step is one too many."
     used = {name for step in plan.steps for name in step.needs}
     for number, step in enumerate(plan.steps[:-1], 1):
         if step.name not in used:

@@ -37,6 +37,7 @@ def faults(question, plan):
             "brings in Jane, Austen",
         ),
         ("Where was the author of Emma born?", "1. Who wrote Emma? Austen\n2. Where was #1 born?", "holds an answer"),
+        ("Who won in 1903?", "1. Which rider won in 1903?\n2. Who was #1?", "one too many"),
         ("Who wrote Emma?", "1. who wrote Emma", "repeats the question"),
     ],
 )
@@ -48,6 +49,8 @@ def test_a_planners_usual_faults_are_named(question, plan, complaint):
     ("question", "plan"),
     [
         (QUESTION, PLAN),
+        ("Who is the father of the father of Cleopatra?", "1. Who fathered Cleopatra?\n2. Who is the father of #1?"),
+        ("Who is the father of Nero's father?", "1. Who is the father of Nero?\n2. Who is the father of #1?"),
         ("Who wrote Emma?", "1. Which novelist is the author of Emma?"),
         (
             "Which is older, Bern or Riga?",

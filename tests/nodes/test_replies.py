@@ -98,13 +98,18 @@ def test_a_reply_with_no_answer_is_unreadable(reply):
         ("Bram Stoker was born in Dublin", "Where was Bram Stoker born?", "Dublin"),
         ("Bram Stoker is the author of Dracula", "Who is the author of Dracula?", "Bram Stoker"),
         ("Pablo Picasso was born on 25 October 1881", "When was the painter of Guernica born?", "25 October 1881"),
+        ("**Dracula** was written by **Bram Stoker**.", "Who wrote Dracula?", "Bram Stoker"),
+        ("The taller is **Kibo**.", "Which is taller, Kibo or Batian?", "Kibo"),
+        ("Certainly not **Lyon**", "Which city?", "Certainly not Lyon"),
+        ("**Lyon** and **Paris**", "Which cities?", "Lyon and Paris"),
+        ("Paris\n\n**Lyon** comes third.", "Which city?", "Paris"),
         ("Tender Is the Night", "Which novel followed The Great Gatsby?", "Tender Is the Night"),
         ("Kenya is not taller", "Is Kenya taller?", "Kenya is not taller"),
         ("Kibo is higher up", "Which is taller, Kibo or Batian?", "Kibo is higher up"),
     ],
 )
 def test_a_sentence_that_echoes_the_question_is_cut_to_what_is_new(answer, question, bare):
-    assert replies.without_echo(answer, question) == bare
+    assert replies.read_answer(answer, question) == bare
 
 
 @pytest.mark.parametrize(

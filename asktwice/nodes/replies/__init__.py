@@ -1,6 +1,6 @@
 """Readers for what models write. Each returns what was meant or raises Unreadable, and never guesses."""
 
-from asktwice.nodes.replies.answers import Unreadable, read_answer, without_echo, without_thinking
+from asktwice.nodes.replies.answers import Unreadable, read_answer, without_thinking
 from asktwice.nodes.replies.choices import find_choice, read_choice
 from asktwice.nodes.replies.steps import read_json_answers, read_pairs, read_subquestions, read_thoughts
 from asktwice.nodes.replies.verdicts import read_rank, read_verdict
@@ -16,6 +16,5 @@ __all__ = [
     "read_subquestions",
     "read_thoughts",
     "read_verdict",
-    "without_echo",
     "without_thinking",
 ]

@@ -29,6 +29,7 @@ _OPENER = re.compile(r"(?:It|Its|He|His|She|Her|They|This|That|The|There|However
 _SHORT_FORM = re.compile(r"(?:\b[A-Za-z]|\b(?:[JSDM]r|[SMF]t|Mrs|Ms|Inc|Ltd|Co|Corp|Bros|Prof|Gen|Capt|Rev|vs|Vol))$")
 _KEEPS_ITS_STOP = re.compile(r"(?:\.\w|\b(?:Jr|Sr|Inc|Ltd|Co|Corp|Bros)|\.\.)\.$")
 _COPULA = re.compile(r" (?:is|are|was|were)( born| located| founded| written| called| named)?(?: in| on| at| by)? ")
+_NEGATION = re.compile(r"(?i)\b(?:not|no|never|cannot|unsure|unknown)\b|n['’]t\b")
 _TAKES_A_CLAUSE = re.compile(r"(?i) or |^(?:why|is|are|was|were|do|does|did|can|could)\b")
 
 
@@ -76,10 +77,13 @@ def find_json(reply: str) -> dict[str, Any] | None:
     return found if isinstance(found, dict) else None
 
 
-def read_answer(reply: str) -> str:
+def read_answer(reply: str, question: str = "") -> str:
+    """With the question, an answer that comes in a sentence is cut down to the part in bold, or to what is new."""
     fields = find_json(reply) or {}
     named = [value for key, value in fields.items() if re.fullmatch(r"(?i)(final[ _]?)?answer", key)]
     answer = _json_text(named[-1]) if named else _bare(_answer_line(plain_lines(reply)))
+    if question and not named:
+        answer = _in_bold(answer, reply, question) or _without_echo(answer, question)
     if fields and not named and answer.startswith("{"):
         raise Unreadable("That JSON has no answer in it. Reply with the answer alone.")
     if not answer or not any(char.isalnum() or char not in " .,:;!?-–—*_\"'…" for char in answer):
@@ -89,7 +93,19 @@ def read_answer(reply: str) -> str:
     return answer
 
 
-def without_echo(answer: str, question: str) -> str:
+def _in_bold(answer: str, reply: str, question: str) -> str | None:
+    """The one part of the answer's sentence that is in bold. Of several, those that the question gave do not count."""
+    spans = {_bare(span) for span in re.findall(r"\*\*([^*\n]{1,200})\*\*", reply)[:20]}
+    spans = {span for span in spans if span and span in answer}
+    if " or " not in question:
+        spans = {span for span in spans if not _stems(span) <= _stems(question)}
+    if len(spans) != 1 or ";" in answer:
+        return None
+    before, span, _ = answer.partition(spans.pop())
+    return None if _NEGATION.search(before) and not _NEGATION.search(question) else span
+
+
+def _without_echo(answer: str, question: str) -> str:
     """What is new in "The author of Dracula is Bram Stoker", a sentence whose other half repeats the question."""
     copula = _COPULA.search(answer)
     if not copula or _TAKES_A_CLAUSE.search(question) or re.match(r"(?i)not |no ", answer[copula.end() :]):

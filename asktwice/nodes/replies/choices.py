@@ -44,7 +44,8 @@ def _spelled(text: str, choices: Sequence[str]) -> str | None:
 
 def read_choice(reply: str, choices: Sequence[str]) -> str:
     """The text of the option that a reply picks."""
-    choice = (reply not in LETTERS and _spelled(reply, choices)) or find_choice(read_answer(reply), choices)
+    choice = (len(reply) > 1 and _spelled(reply, choices)) or find_choice(read_answer(reply), choices)
+    choice = choice or find_choice(read_answer(reply, "Which?"), choices)
     if choice is None:
         raise Unreadable(f"That picks no single option. Reply with one letter from A to {LETTERS[len(choices) - 1]}.")
     return choice

@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import pytest
+from blockbuster import blockbuster_ctx
 from huggingface_hub import constants
 
 from asktwice.errors import AskTwiceError, InputError
@@ -115,6 +116,15 @@ def test_a_damaged_prefix_file_changes_no_answer(model):
     for file in cache_folder("prefixes-v1").iterdir():
         os.truncate(file, file.stat().st_size // 2)
     assert model.invoke(capital("Spain")).content == "Madrid"
+
+
+def test_saving_and_restoring_a_prefix_blocks_no_event_loop(model):
+    """`langgraph dev` fails a run on such a call, with this same detector."""
+    model.invoke(capital("France"))
+    with blockbuster_ctx("asktwice"):
+        for country in ("France", "Spain"):
+            reply = model.invoke(capital(country, "Answer at once."), max_tokens=1)
+    assert reply.response_metadata["timings"]["prompt_n"] == 13
 
 
 def test_the_least_recently_used_prefixes_go_first(tmp_path):

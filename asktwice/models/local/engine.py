@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from asktwice.errors import AskTwiceError
+from asktwice.models.bridge import in_thread
 from asktwice.models.local.cache import cache_folder, model_file
 from asktwice.models.local.prefixes import Prefixes, Turns
 from asktwice.models.local.server import Server
@@ -63,11 +64,11 @@ class Engine:
 
     async def _complete(self, turns: Turns, sampling: dict[str, Any]) -> dict[str, Any]:
         async with self._turn:
-            server, prefixes = self.load()  # This blocks only calls that would wait for it anyway.
+            server, prefixes = await in_thread(self.load)
             prompt = await _render(server, turns)
             opening = turns[:-1]
             if await prefixes.restore(server, opening) < len(opening):
-                server, _ = self.load()  # llama.cpp aborts on a damaged state file.
+                server, _ = await in_thread(self.load)  # llama.cpp aborts on a damaged state file.
                 # An empty last turn suits every chat template. The server drops it when the real one comes.
                 stem = await _render(server, [*opening, turns[-1] | {"content": ""}])
                 await server.post("/completion", prompt=stem, n_predict=0)

@@ -1,6 +1,7 @@
 """Keeps the model's state after each prompt's opening turns on disk, so that no process evaluates them twice.
 
 llama.cpp's own prompt cache ends with the process, and overwrites an entry with any prompt that shares half of it.
+Files are touched in threads, because `langgraph dev` refuses blocking calls on any event loop in its process.
 """
 
 import hashlib
@@ -8,10 +9,12 @@ import json
 import os
 import secrets
 from contextlib import suppress
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
 from asktwice.errors import AskTwiceError
+from asktwice.models.bridge import in_thread
 from asktwice.models.local.server import Server
 
 MAX_BYTES = 1_000_000_000
@@ -31,12 +34,12 @@ class Prefixes:
         """Load the longest saved start of `turns` into the server, and return its number of turns."""
         for length in range(len(turns), 0, -1):
             file = self._file(turns[:length])
-            if file.exists():
+            if await in_thread(file.exists):
                 try:
                     await server.post("/slots/0?action=restore", filename=file.name)
-                    os.utime(file)
+                    await in_thread(partial(os.utime, file))
                 except (AskTwiceError, OSError):
-                    file.unlink(missing_ok=True)
+                    await in_thread(partial(file.unlink, missing_ok=True))
                     return 0
                 return length
         return 0
@@ -47,10 +50,10 @@ class Prefixes:
         with suppress(AskTwiceError, OSError):
             try:
                 await server.post("/slots/0?action=save", filename=unfinished.name)
-                unfinished.replace(self._file(turns))
+                await in_thread(partial(unfinished.replace, self._file(turns)))
             finally:
-                unfinished.unlink(missing_ok=True)
-            trim(self._folder, MAX_BYTES)
+                await in_thread(partial(unfinished.unlink, missing_ok=True))
+            await in_thread(partial(trim, self._folder, MAX_BYTES))
 
     def _file(self, turns: Turns) -> Path:
         return self._folder / f"{hashlib.sha256(json.dumps([self._identity, turns]).encode()).hexdigest()}.state"

@@ -109,6 +109,12 @@ def test_progress_names_its_route_and_needs_no_subgraph_streaming(is_async):
     assert {event["route"] for event in alone} == {"factored"}
 
 
+def test_a_subgraphs_error_text_quotes_no_reply():
+    result = subgraph(gate_of(Script("Lyon", "Paris", {"consistency": "Lyon is lovely"})), None).invoke(says())
+    assert result["messages"][-1].text.endswith("could not be read, twice.")
+    assert "Lyon is lovely" in result["decision"]["reason"]
+
+
 def test_announcing_outside_a_graph_does_nothing():
     assert announce("planning") is None
     assert RunnableLambda(announce).invoke("planning") is None

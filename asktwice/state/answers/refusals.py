@@ -1,8 +1,9 @@
 """Tells an answer from a refusal to give one."""
 
 import re
+from functools import lru_cache
 
-from asktwice.state.answers.text import bare, fold
+from asktwice.state.answers.text import REMEMBERED, bare, fold
 
 _OPENING = 400  # A reply that declines says so at its start.
 
@@ -49,6 +50,7 @@ _ANSWERS_ANYWAY = re.compile(
 )
 
 
+@lru_cache(maxsize=REMEMBERED)
 def declines(answer: str) -> bool | None:
     """True for a refusal or "I don't know"; None for a word such as "Unknown" that may be the answer; else False."""
     written = bare(answer[: 10 * _OPENING])[:_OPENING].strip("\"“”'[]()<>_* ")

@@ -2,8 +2,11 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 
 MAX_CHARACTERS = 20_000
+# One question's few answers are read many times over: by each rule, for each pair and under each method.
+REMEMBERED = 128
 
 _LABEL = re.compile(r"(?:(?:final )?answer\s*+:|the (?:final )?answer is\b:?)\s*+", re.IGNORECASE)
 _EXPLANATION = re.compile(r"(?<=[\s;])(?:explanation|reasoning):", re.IGNORECASE)
@@ -38,6 +41,7 @@ _SPELLINGS = {word: str(value) for word, value in NUMBER_WORDS.items()} | {
 _SPELLINGS |= {"saint": "st", "mount": "mt", "junior": "jr", "senior": "sr", "doctor": "dr", "versus": "vs"}
 
 
+@lru_cache(maxsize=REMEMBERED)
 def bare(answer: str) -> str:
     """The answer on one line, without emphasis, a label before it or a labelled explanation after it."""
     text = answer.replace("**", "").strip()
@@ -46,6 +50,7 @@ def bare(answer: str) -> str:
     return " ".join(_EXPLANATION.split(text, maxsplit=1)[0].split()).strip(" ;")
 
 
+@lru_cache(maxsize=REMEMBERED)
 def fold(text: str) -> str:
     """Lower case, with no accents on Latin or Greek letters, typographic marks or thousands separators."""
     text = re.sub(r"(?<=\d)(?=[¼-¾⅐-⅞])", " ", re.sub(r"(?<=\d)(?=[²³¹⁰⁴-⁹])", "^", text))

@@ -2,6 +2,7 @@
 
 import re
 from difflib import SequenceMatcher
+from functools import lru_cache
 
 from asktwice.state.answers.clear import (
     TOLERANCE,
@@ -16,7 +17,7 @@ from asktwice.state.answers.clear import (
 from asktwice.state.answers.dates import find_dates, read_date
 from asktwice.state.answers.quantities import Quantity, find_quantities, read_quantity
 from asktwice.state.answers.refusals import declines
-from asktwice.state.answers.text import MAX_CHARACTERS, bare, fold, words
+from asktwice.state.answers.text import MAX_CHARACTERS, REMEMBERED, bare, fold, words
 
 _MAX_ITEMS = 30
 _MAX_NAME_WORDS = 8
@@ -31,6 +32,7 @@ _BEFORE = re.compile(
 _AFTER = re.compile(r"[ivx]{1,5}|\d{1,2}|part|jr|sr|[+#♭]|sharp|flat|state")
 
 
+@lru_cache(maxsize=REMEMBERED)
 def guess(a: str, b: str, question: str = "") -> bool:
     """Whether two answers probably mean the same, in either order. Follows `compare` wherever that decides."""
     verdict = compare(a, b, question)

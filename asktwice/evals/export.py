@@ -14,7 +14,19 @@ _QUESTION = ("id", "dataset", "question", "model")
 _GOLD = ("gold", "aliases", "choices")
 _GRADE = ("correct", "grade_error")
 _OUTCOME: dict[Kind, tuple[str, ...]] = {
-    "method": (*_GRADE, "status", "answer", "text", "draft", "reason", "doubt", "signals", "traces", "plan"),
+    "method": (
+        *_GRADE,
+        "status",
+        "answer",
+        "text",
+        "draft",
+        "reason",
+        "doubt",
+        "suggestion",
+        "signals",
+        "traces",
+        "plan",
+    ),
     "regime": (*_GRADE, "status", "answer", "consistent", "error", "steps", "notes", "plan"),
     "probe": (
         "regime",

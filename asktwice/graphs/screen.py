@@ -93,7 +93,7 @@ def redact(decision: Decision | Data) -> Data:
     else:
         safe.reason = "The check failed."
         safe.text = safe.text if safe.text.startswith(CHECK_FAILED) else CHECK_FAILED
-    safe.draft = None
+    safe.draft = safe.suggestion = None
     safe.signals = [Signal(check=signal.check, objects=signal.objects) for signal in safe.signals]
     safe.traces = {
         name: Trace(declined=trace.declined, error=trace.error and "failed") for name, trace in safe.traces.items()

@@ -40,6 +40,7 @@ class Options(BaseModel):
     max_rounds: int = Field(default=5, ge=1, le=10)
     max_subquestions: int = Field(default=12, ge=1, le=100)
     threshold: float | None = Field(default=None, gt=0, le=1)
+    suggest: bool = False
     abstain_message: str = Field(default="I don't know.", min_length=1)
     demonstrations: tuple[Demonstration, ...] | None = Field(default=None, min_length=1)
     idk_demonstrations: tuple[IdkDemonstration, ...] | None = Field(default=None, min_length=1)

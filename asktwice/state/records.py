@@ -32,10 +32,13 @@ class Usage(BaseModel):
 
     @classmethod
     def of(cls, calls: Iterable[Call]) -> "Usage":
-        usage = cls()
+        count, read, written = 0, 0, 0
+        cost: float | None = 0.0
+        # Not through `add`: setting a model's fields is slow, and an import counts every call many times.
         for call in calls:
-            usage.add(call)
-        return usage
+            count, read, written = count + 1, read + call.input_tokens, written + call.output_tokens
+            cost = None if cost is None or call.cost is None else cost + call.cost
+        return cls(calls=count, input_tokens=read, output_tokens=written, cost=cost)
 
     def add(self, call: Call) -> None:
         self.calls += 1
@@ -99,6 +102,14 @@ class Signal(Record):
     detail: str = ""
 
 
+class Suggestion(BaseModel):
+    """The answer that these routes share against a withheld draft. No check has looked at it."""
+
+    answer: str
+    routes: list[str]
+    checked: Literal[False] = False
+
+
 class Decision(BaseModel):
     """What the gate made of one question. Only `answer` and `text` are fit to show to an end user."""
 
@@ -108,6 +119,7 @@ class Decision(BaseModel):
     draft: str | None = None
     reason: str
     doubt: float | None = None
+    suggestion: Suggestion | None = None
     signals: list[Signal] = Field(default_factory=list)
     traces: dict[str, Trace] = Field(default_factory=dict)
     plan: PlanRecord | None = None

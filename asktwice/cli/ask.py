@@ -25,6 +25,16 @@ def command(
         list[str] | None, typer.Option(help="An option of a multiple-choice question; repeat it.")
     ] = None,
     threshold: options.Threshold = None,
+    policy: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Keep to the error bound of this file from `asktwice calibrate`."),
+    ] = None,
+    override_policy: Annotated[
+        bool, typer.Option("--override-policy", help="Use the policy with another model or method, without its bound.")
+    ] = False,
+    suggest: Annotated[
+        bool, typer.Option("--suggest", help="On abstaining, show the unchecked answer that the other routes share.")
+    ] = False,
     abstain_message: Annotated[str | None, typer.Option(help="What to say in place of a withheld answer.")] = None,
     recompose: options.Recompose = True,
     sampling: options.Sampling = None,
@@ -37,14 +47,22 @@ def command(
     """Answer a question, or say "I don't know", and show both routes."""
     from asktwice.state.task import Task
 
-    gate_only = {"method": method, "second_model": second_model, "threshold": threshold, "draft": draft}
+    gate_only: dict[str, object] = {
+        "method": method,
+        "second_model": second_model,
+        "threshold": threshold,
+        "draft": draft,
+    }
+    gate_only |= {"policy": policy, "suggest": suggest or None}
+    if override_policy and policy is None:
+        raise InputError("--override-policy goes with --policy.")
     if regime and (unused := [name for name, value in gate_only.items() if value is not None]):
         raise InputError(f"--regime runs with no gate, so --{unused[0].replace('_', '-')} does not go with it.")
     if draft == "":
         raise InputError("The draft is empty.")
     given = {"question": question, "choices": choice, "draft": draft, "plan": _read_plan(plan) if plan else None}
     Task.read(given)
-    settings = {
+    settings: dict[str, Any] = {
         "judge": judge,
         "planner": planner,
         "second_model": second_model,
@@ -59,6 +77,7 @@ def command(
     if regime:
         failure = _run_regime(regime, model, given, settings, as_json)
     else:
+        settings |= {"policy": policy, "override_policy": override_policy, "suggest": suggest}
         failure = _run_gate(method, model, given, settings, as_json)
     if failure:
         raise AskTwiceError(failure)
@@ -88,7 +107,7 @@ def _run_gate(
     if as_json:
         terminal.print_json(data)
     else:
-        views.show_decision(decision)
+        views.show_decision(decision, calibrated=settings["policy"] is not None)
     return decision.reason if decision.status == "error" else None
 
 

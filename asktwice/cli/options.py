@@ -6,7 +6,7 @@ from typer import Option
 
 MODEL_HELP = "local, openai:NAME, openai:NAME@URL, google:NAME or PROVIDER:NAME. Default: ASKTWICE_MODEL, else local."
 METHOD_HELP = (
-    "dba-a, dba-i, dba-f, ays, ic-idk, self-consistency, ensemble-a, ensemble-i, vote or cascade. "
+    "dba-a, dba-i, dba-f, ays, ic-idk, self-consistency, ensemble-a, ensemble-i, vote, cascade or weighted. "
     "Default: dba-a; dba-i for local."
 )
 REGIME_HELP = "direct, few-shot, assistive, incremental, self-ask, cot, cot-decomposition or factored."
@@ -27,7 +27,7 @@ Sampling = Annotated[
     str | None,
     Option(metavar="PRESET", help="greedy (the default), or faithfulness: temperature 0.8, top-p 0.95, best of 5."),
 ]
-Threshold = Annotated[float | None, Option(metavar="SHARE", help="Abstain once this share of the checks objects.")]
+Threshold = Annotated[float | None, Option(metavar="SHARE", help="Abstain once the doubt, 0 to 1, reaches this.")]
 Recompose = Annotated[
     bool, Option(help="End incremental with a call that answers from the chain, even after a single value.")
 ]

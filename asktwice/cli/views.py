@@ -9,7 +9,7 @@ from asktwice.state.records import Decision, PlanRecord, Trace, Usage
 _VERDICTS = {"answered": ("Answer", "green"), "abstained": ("Abstained", "yellow")}
 
 
-def show_decision(decision: Decision) -> None:
+def show_decision(decision: Decision, *, calibrated: bool = False) -> None:
     """The cause of an error is left to the caller, who prints it to stderr."""
     rows = _rows(decision.question)
     if "direct" not in decision.traces:
@@ -22,8 +22,11 @@ def show_decision(decision: Decision) -> None:
         label, colour = _VERDICTS[decision.status]
         rows.add_row(Text(label, colour), plain(decision.text, f"bold {colour}"))
         rows.add_row("Reason", plain(decision.reason))
-    if len(decision.signals) > 1 and decision.doubt is not None:
-        rows.add_row("Doubt", f"{decision.doubt:.2f}")
+    if suggestion := decision.suggestion:
+        source = f" (unchecked; given by {', '.join(suggestion.routes)})"
+        rows.add_row("Suggestion", plain(suggestion.answer) + plain(source, "yellow"))
+    if (calibrated or len(decision.signals) > 1) and decision.doubt is not None:
+        rows.add_row("Doubt", f"{decision.doubt:.2f}{' (the chance that the draft is wrong)' * calibrated}")
     _finish(rows, f"{decision.model}, {decision.method}", decision.usage)
 
 

@@ -1,21 +1,26 @@
 """The gate (Madhwal et al., figure 3): Direct and the checks' branches in parallel, then judge, then abstain."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
 from langgraph.graph import START, StateGraph
 from langgraph.graph.state import CompiledStateGraph
 
+from asktwice.errors import InputError
 from asktwice.graphs.branches import build_branches, draft_of
+from asktwice.graphs.calibrated import apply_policy
 from asktwice.graphs.methods import choose_method
 from asktwice.graphs.signals import read_signals
 from asktwice.models.names import ModelLike
 from asktwice.nodes.abstain import abstain
 from asktwice.nodes.policies import Method
 from asktwice.nodes.progress import announce, relay
+from asktwice.nodes.routes import DECOMPOSED
 from asktwice.nodes.runnables import Graph, Node
-from asktwice.nodes.setup import Setup
+from asktwice.nodes.setup import RULES, Setup
+from asktwice.state.calibration import Calibration
 from asktwice.state.records import Signal, Trace
 from asktwice.state.schemas import Data, GateInput, GateOutput, GateState
 from asktwice.state.task import Task
@@ -47,6 +52,9 @@ def build_gate(
     model: ModelLike | None = None,
     method: str | Sequence[str] | None = None,
     judge: ModelLike | None = None,
+    *,
+    policy: str | Path | Calibration | None = None,
+    override_policy: bool = False,
     **settings: Any,
 ) -> Graph:
     """Compile the gate: a graph from `{"question": ...}` to `{"decision": ...}`, which is plain JSON data.
@@ -58,12 +66,25 @@ def build_gate(
         model: A name such as "openai:gpt-5.1", or any BaseChatModel. By default ASKTWICE_MODEL, else "local".
         method: A method's name, or a list of checks of which none may object. By default "dba-a".
         judge: Another model, or "rules" for none. By default `model`.
+        policy: A file from `asktwice calibrate`. It sets the threshold, makes `doubt` a probability, and supplies
+            `method` where that is not given. It never chooses a model.
+        override_policy: Use the policy with another model, method or second model, which voids its error bound.
         settings: `planner`, `timeout`, `reference_date` and the rest of docs/settings.md.
 
     The embedded model has defaults of its own: "dba-i" and "rules".
     """
+    if isinstance(policy, str | Path):
+        policy = Calibration.read(policy)
+    if isinstance(policy, Calibration):
+        method = policy.method if method is None else method
+        judge = RULES if judge is None and policy.conditions.get("judge") == RULES else judge
+    elif policy is not None:
+        raise InputError(f"A policy is the path of a file from `asktwice calibrate`, not {type(policy).__name__}.")
     setup = Setup.read(model, judge=judge, **settings)
-    return compile_gate(setup, choose_method(method, setup))
+    chosen = choose_method(method, setup)
+    if setup.options.suggest and len({*chosen.checks, *chosen.tiebreak} & {*DECOMPOSED}) < 2:
+        raise InputError(f"A suggestion needs two decomposed routes, which {chosen.name} lacks. Use vote or weighted.")
+    return compile_gate(setup, apply_policy(policy, setup, chosen, override=override_policy) if policy else chosen)
 
 
 def compile_gate(setup: Setup, method: Method) -> Graph:
@@ -81,6 +102,7 @@ def compile_gate(setup: Setup, method: Method) -> Graph:
             traces=dict(sorted(traces.items(), key=lambda entry: entry[0] != "direct")),
             plan=planning.plan,
             message=setup.options.abstain_message,
+            suggesting=setup.options.suggest,
         )
         return {"decision": decision.model_dump()}
 

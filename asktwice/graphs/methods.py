@@ -5,10 +5,12 @@ from dataclasses import replace
 
 from asktwice.errors import InputError, look_up
 from asktwice.graphs.checks import CHECKS
-from asktwice.nodes.policies import Method, Threshold, either
+from asktwice.nodes.policies import SECOND_MODEL, Method, Threshold, either
 from asktwice.nodes.setup import Setup
+from asktwice.nodes.weights import weighted_doubt
 
 MAJORITY = Threshold(0.5)
+PANEL = ("assistive", "incremental", "self-ask", "ays", "ic-idk")
 
 METHODS = {
     method.name: method
@@ -21,8 +23,9 @@ METHODS = {
         Method("self-consistency", ("self-consistency",)),
         Method("ensemble-a", ("assistive", "ays"), either),
         Method("ensemble-i", ("incremental", "ays"), either),
-        Method("vote", ("assistive", "incremental", "self-ask", "ays", "ic-idk"), MAJORITY),
+        Method("vote", PANEL, MAJORITY),
         Method("cascade", ("assistive", "ays"), MAJORITY, tiebreak=("incremental",)),
+        Method("weighted", PANEL, Threshold(0.5, weighted_doubt)),
     )
 }
 
@@ -38,8 +41,9 @@ def choose_method(method: str | Sequence[str] | None, setup: Setup) -> Method:
         for name in checks:
             look_up(CHECKS, name, "check")
         chosen = Method("+".join(checks), checks)
-    if setup.second_model and "second-model" not in chosen.checks:
-        chosen = replace(chosen, checks=(*chosen.checks, "second-model"))
+    if setup.second_model and SECOND_MODEL not in chosen.checks:
+        chosen = replace(chosen, checks=(*chosen.checks, SECOND_MODEL))
     if setup.options.threshold is not None:
-        chosen = replace(chosen, policy=Threshold(setup.options.threshold))
+        graded = chosen.policy if isinstance(chosen.policy, Threshold) else MAJORITY
+        chosen = replace(chosen, policy=replace(graded, level=setup.options.threshold))
     return chosen

@@ -2,7 +2,9 @@
 
 from collections.abc import Mapping
 
-from asktwice.nodes.policies import DRAFT, Method
+from asktwice.nodes import reasons
+from asktwice.nodes.policies import DRAFT, Evidence, Method
+from asktwice.nodes.routes import point_at_step, suggest
 from asktwice.state.records import Decision, PlanRecord, Signal, Status, Trace, Usage
 
 
@@ -16,29 +18,34 @@ def abstain(
     traces: Mapping[str, Trace],
     plan: PlanRecord | None,
     message: str,
+    suggesting: bool = False,
 ) -> Decision:
     """Release the draft or withhold it. A signal that is missing or failed makes the decision an error."""
     wanted = (DRAFT, *method.needs(signals))
-    used = [signals[name] for name in wanted if name in signals]
-    ruling = method.decide(signals)
+    evidence = Evidence(question, draft, {name: signals[name] for name in wanted if name in signals}, traces, plan)
+    used = list(evidence.signals.values())
+    ruling = method.decide(evidence)
     status: Status
+    suggestion = None
     if ruling is None:
         failed = [signal.detail for signal in used if signal.objects is None]
         missing = [f"the {name} check gave no signal" for name in wanted[1:] if name not in signals]
-        status, reason = "error", _sentence((failed or missing)[:1])
-        text = reason
+        status, reason = "error", reasons.sentence((failed or missing)[:1])
+        # A reply that could not be read is quoted last. It may hold the unchecked answer, and `text` is for end users.
+        text = reasons.sentence([reason.partition(': "')[0]])
+    elif DRAFT in signals:
+        status, text, reason = "abstained", message, reasons.sentence([signals[DRAFT].detail])
     elif ruling.abstain or draft is None:
-        objections = [signal.detail for signal in used if signal.objects]
-        if DRAFT in signals:
-            objections = objections[:1]
-        status, text = "abstained", message
-        reason = _sentence(objections or [f"no check objects, but a doubt of {ruling.doubt:.2f} is too high"])
+        unopposed = f"no check objects, but a doubt of {ruling.doubt:.2f} is too high"
+        status, text, reason = "abstained", message, reasons.sentence(_objections(evidence) or [unopposed])
+        suggestion = suggest(evidence) if suggesting else None
     else:
-        outvoted = [signal.detail for signal in used if signal.objects]
-        details = [signal.detail for signal in used]
-        if outvoted:
-            details = [f"only {len(outvoted)} of {len(used)} checks object: {outvoted[0]}", *outvoted[1:]]
-        status, text, reason = "answered", draft, _sentence(details)
+        if clauses := _objections(evidence):
+            outvoted = sum(bool(signal.objects) for signal in used)
+            clauses[0] = (
+                f"answered although {outvoted} of {len(used)} checks object{'s' * (outvoted == 1)}: {clauses[0]}"
+            )
+        status, text, reason = "answered", draft, reasons.sentence(clauses or reasons.support(used))
     records = [*traces.values(), *used, *([plan] if plan else [])]
     return Decision(
         status=status,
@@ -47,6 +54,7 @@ def abstain(
         draft=draft,
         reason=reason,
         doubt=ruling.doubt if ruling else None,
+        suggestion=suggestion,
         signals=used,
         traces=dict(traces),
         plan=plan,
@@ -57,6 +65,6 @@ def abstain(
     )
 
 
-def _sentence(clauses: list[str]) -> str:
-    text = "; ".join(clause.rstrip(".") for clause in clauses)
-    return f"{text[:1].upper()}{text[1:]}."
+def _objections(evidence: Evidence) -> list[str]:
+    clauses = reasons.objections(list(evidence.signals.values()), evidence.draft)
+    return [*clauses, step] if clauses and (step := point_at_step(evidence)) else clauses

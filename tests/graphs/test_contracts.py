@@ -12,6 +12,8 @@ from tests.support import QUESTION, FakeModel, Script
 
 REASONING = [name for name, regime in REGIMES.items() if regime.reasons]
 FORMS = {"open": {"question": QUESTION}, "choice": {"question": QUESTION, "choices": ["Cork", "Dublin", "Lyon"]}}
+# Their doubt is a probability, which is never 0 or 1. The others give a share of their checks.
+PROBABILITIES = {"weighted"}
 FAULTS = {"failed": RuntimeError("the line is down"), "unreadable": "..."}
 
 
@@ -80,7 +82,8 @@ def test_every_method_answers_when_all_agree(name, run, given):
     output = run(build_gate(FakeModel(script=script), name), given)
     decision = output["decision"]
     assert json.loads(json.dumps(output)) == {"decision": decision}
-    assert [decision[key] for key in ("status", "answer", "text", "doubt")] == ["answered", "Dublin", "Dublin", 0]
+    assert [decision[key] for key in ("status", "answer", "text")] == ["answered", "Dublin", "Dublin"]
+    assert 0 < decision["doubt"] < 0.2 if name in PROBABILITIES else decision["doubt"] == 0
     assert [(signal["check"], signal["objects"]) for signal in decision["signals"]] == [
         (check, False) for check in METHODS[name].checks
     ]
@@ -95,8 +98,9 @@ def test_every_method_abstains_when_all_object(name, run, given):
         "direct": lambda seen: "Cork" if seen.settings["temperature"] else None,
     }
     decision = run(build_gate(FakeModel(script=Script("Lyon", "Dublin", doubts)), name), given)["decision"]
-    expected = ["abstained", None, "I don't know.", "Lyon", 1]
-    assert [decision[key] for key in ("status", "answer", "text", "draft", "doubt")] == expected
+    expected = ["abstained", None, "I don't know.", "Lyon"]
+    assert [decision[key] for key in ("status", "answer", "text", "draft")] == expected
+    assert 0.9 < decision["doubt"] < 1 if name in PROBABILITIES else decision["doubt"] == 1
 
 
 @pytest.mark.parametrize("fault", FAULTS)

@@ -7,9 +7,10 @@ from asktwice.errors import InputError
 from asktwice.graphs.checks.check import Check, Finding
 from asktwice.graphs.regimes import direct
 from asktwice.nodes.judge import agree
+from asktwice.nodes.reasons import agreement, contrast
 from asktwice.nodes.runnables import Graph
 from asktwice.nodes.setup import Setup
-from asktwice.nodes.work import Work, excerpt
+from asktwice.nodes.work import Work
 from asktwice.state.records import Trace
 
 
@@ -19,8 +20,8 @@ def disagreement(route: str, build: Callable[[Setup], Graph], *, uses_plan: bool
         verdict = await agree(work, answer, draft)
         ours = "the draft" if work.task.draft else "the direct answer"
         if verdict.same:
-            return False, f"{route} agrees with {ours}{verdict.caveat}"
-        return True, f"{ours} is {excerpt(draft)} but {route} gives {excerpt(answer)}{verdict.caveat}"
+            return False, agreement(route, ours) + verdict.caveat
+        return True, contrast(route, ours, draft, answer) + verdict.caveat
 
     return Check(route, build, read, needs="plan" if uses_plan else None)
 

@@ -11,6 +11,9 @@ from asktwice.cli import options
 
 def command(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="The folder of a run.")],
+    max_error: Annotated[
+        float | None, typer.Option(metavar="SHARE", help="Name the cheapest method with at most this share wrong.")
+    ] = None,
     as_json: options.AsJson = False,
     verbose: options.Verbose = False,
 ) -> None:
@@ -24,7 +27,7 @@ def command(
 
         # Reading a big run makes millions of objects; the collector need not rescan the libraries among them.
         gc.freeze()
-        report = Report(store)
+        report = Report(store, max_error)
         if as_json:
             print_json(report.figures())
         else:

@@ -7,6 +7,7 @@ import pytest
 
 from asktwice.errors import InputError
 from asktwice.evals.release import import_release
+from asktwice.evals.release.pairs import pair_models
 from asktwice.evals.store import Store
 from asktwice.graphs.checks.self_consistency import MAJORITY, SAMPLES
 
@@ -82,7 +83,7 @@ def test_each_method_counts_the_calls_that_it_would_have_made(imported):
     usage = {name: result.record.usage for name, result in results.items() if result.label.kind == "method"}
     assert {name: spent.calls for name, spent in usage.items()} == {
         **{"dba-a": 2, "dba-i": 4, "ays": 2, "ic-idk": 2, "self-consistency": 7},
-        **{"ensemble-a": 3, "ensemble-i": 5, "vote": 8, "cascade": 3},
+        **{"ensemble-a": 3, "ensemble-i": 5, "vote": 8, "cascade": 3, "weighted": 8},
     }
     assert {spent.cost for spent in usage.values()} == {None}
 
@@ -167,6 +168,34 @@ def test_the_other_files_of_a_clone_are_passed_over(imported, tmp_path):
     assert {result.label[:2] for result in imported().values()} == {("some-model", "novels")}
 
 
+@pytest.mark.parametrize(("theirs", "doubt"), [("dublin.", 0), ("Cork", 0.5), ("", 0.5)])
+def test_a_second_models_direct_answer_is_compared_by_the_rules_and_not_by_its_grade(imported, tmp_path, theirs, doubt):
+    imported()
+    write(tmp_path / "clone/results/generation/novels/other/novels_open_ended.json", [{"id": "q1", "answer": theirs}])
+    write(
+        tmp_path / "clone/results/correctness/novels/other/novels_open_ended_correctness.json", {"q1": {"correct": 1}}
+    )
+    decision = imported()["dba-a+second-model"].record
+    assert (decision.doubt, decision.usage.calls) == (doubt, 3)
+
+
+def test_models_are_paired_by_the_size_in_their_names_unless_the_user_pairs_them():
+    models = ["acme-3-1-8b", "acme-3-3-70b", "bolt-2-8b", "bolt-2-32b", "gemini-flash", "gemini-pro", "gpt-5"]
+    assert pair_models(models, {"bolt-2-8b": "gpt-5"}) == {
+        **{
+            "acme-3-1-8b": "bolt-2-8b",
+            "acme-3-3-70b": "bolt-2-32b",
+            "bolt-2-8b": "gpt-5",
+            "bolt-2-32b": "acme-3-3-70b",
+        },
+        **{"gemini-flash": "gpt-5", "gemini-pro": "gpt-5", "gpt-5": "gemini-pro"},
+    }
+    assert pair_models(["gpt-5"], {}) == {}
+    for second in ("gpt-5", "absent"):
+        with pytest.raises(InputError, match=second):
+            pair_models(models, {"gpt-5": second})
+
+
 def test_a_damaged_file_is_named_before_anything_is_written(imported, tmp_path):
     with pytest.raises(InputError, match=r"novels_ays\.json"):
         imported(ays='{"records": [')
@@ -193,3 +222,8 @@ def test_the_command_line_recomputes_the_reference_figures(release, reference_da
         names = ("n", "direct_accuracy", "auroc")
         assert [found[name] for name in names] == pytest.approx([float(row[name]) for name in names], abs=0.002), row
         assert found["cost"] is found["input_tokens"] is None
+    means = {point["method"]: point for point in report["auroc_by_calls"]}
+    assert means["cascade"]["calls"] <= 4.3
+    assert min(means[name]["auroc"] for name in ("vote+second-model", "weighted")) >= 0.87
+    votes = [row["calibrated"]["ece"] for row in report["reliability"] if row["method"] == "vote"]
+    assert sum(votes) / len(votes) <= 0.05

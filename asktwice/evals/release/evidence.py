@@ -6,15 +6,16 @@ from functools import lru_cache
 
 from asktwice.errors import InputError
 from asktwice.evals.release.files import Baseline, Comparison, Generation, Hop, Replies
-from asktwice.nodes.policies import DRAFT
+from asktwice.graphs.checks.self_consistency import MAJORITY, SAMPLES
+from asktwice.nodes.policies import DRAFT, SECOND_MODEL
+from asktwice.nodes.reasons import agreement, contrast
 from asktwice.state.answers import guess
 from asktwice.state.plan import Plan
 from asktwice.state.records import Call, Signal, Step, Trace
 
 _EXPLANATION = re.compile(r"\bexplanation:", re.IGNORECASE)
 _QUOTED = 120
-# As in the live check, which is not imported because it would load LangGraph.
-_SAMPLES, _MAJORITY = 6, 4
+_OURS = "the direct answer"
 
 
 def gather(model: str, item_id: str, question: str, replies: Replies) -> tuple[dict[str, Trace], dict[str, Signal]]:
@@ -37,6 +38,13 @@ def gather(model: str, item_id: str, question: str, replies: Replies) -> tuple[d
     return traces, signals
 
 
+def second_opinion(model: str, reply: Generation, question: str, draft: str | None) -> tuple[Trace, Signal]:
+    """Another model's Direct reply as a check. No recorded judge saw this pair, so the rules decide it."""
+    trace = _regime_trace("direct", model, reply, None)
+    same = bool(draft and trace.answer and guess(trace.answer, draft, question))
+    return trace, _compared(SECOND_MODEL, "the second model", same, draft or "", trace.answer or "")
+
+
 def _regime_trace(regime: str, model: str, generation: Generation, comparison: Comparison | None) -> Trace:
     """A regime's steps and answer, with one call for each request that it made."""
     answer = _bare(generation.answer)
@@ -56,11 +64,15 @@ def _regime_trace(regime: str, model: str, generation: Generation, comparison: C
 def _regime_signal(regime: str, comparison: Comparison) -> Signal:
     if comparison.verdict is None:
         return Signal(check=regime, objects=None, detail=f"the recorded judge gave no verdict on {regime}")
-    if comparison.verdict:
-        return Signal(check=regime, objects=False, detail=f"{regime} agrees")
-    theirs, direct = _bare(comparison.answer_a), _bare(comparison.answer_b)
-    detail = f"{regime} answered {_quote(theirs)}, not {_quote(direct)}" if theirs else f"{regime} gave no answer"
-    return Signal(check=regime, objects=True, detail=detail)
+    draft, answer = _bare(comparison.answer_b), _bare(comparison.answer_a)
+    return _compared(regime, f"the {regime} route", comparison.verdict, draft, answer)
+
+
+def _compared(check: str, route: str, same: bool, draft: str, answer: str) -> Signal:
+    if same:
+        return Signal(check=check, objects=False, detail=agreement(route, _OURS))
+    detail = contrast(route, _OURS, draft, answer) if answer else f"{route} gave no answer"
+    return Signal(check=check, objects=True, detail=detail)
 
 
 def _baseline(check: str, model: str, record: Baseline, question: str, draft: str | None) -> tuple[Trace, Signal]:
@@ -87,12 +99,12 @@ def _self_consistency(model: str, record: Baseline, question: str, draft: str | 
     calls = _calls(check, model, [sample.raw_response for sample in samples], greedy=False)
     commonest = max(answers, key=answers.count, default=None)
     trace = Trace(answer=commonest, steps=[Step(answer=answer) for answer in answers], calls=calls)
-    if len(samples) != _SAMPLES:
-        return trace, Signal(check=check, objects=None, detail=f"{len(samples)} of {_SAMPLES} samples were recorded")
+    if len(samples) != SAMPLES:
+        return trace, Signal(check=check, objects=None, detail=f"{len(samples)} of {SAMPLES} samples were recorded")
     same = {answer for answer in set(answers) if draft and guess(draft, answer, question)}
     votes = 1 + sum(answer in same for answer in answers)
-    detail = f"{votes} of {_SAMPLES + 1} answers mean the same as the draft, and {_MAJORITY} must"
-    return trace, Signal(check=check, objects=votes < _MAJORITY, detail=detail)
+    detail = f"{votes} of {SAMPLES + 1} answers mean the same as the draft, and {MAJORITY} must"
+    return trace, Signal(check=check, objects=votes < MAJORITY, detail=detail)
 
 
 def _asked(hop: Hop) -> list[Step]:

@@ -1,102 +1,115 @@
 """Writes the release into a run's store, as if the grid had produced it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 from asktwice.errors import InputError
-from asktwice.evals.datasets.records import Dataset, Item
+from asktwice.evals.datasets.records import Item
+from asktwice.evals.redecide import WITH_SECOND, decide, method_named
 from asktwice.evals.release import evidence
-from asktwice.evals.release.files import Recorded, find_models, read_questions, read_recorded
+from asktwice.evals.release.files import Generation, Recorded, find_models, read_questions, read_recorded
+from asktwice.evals.release.pairs import pair_models
 from asktwice.evals.store import Grade, Label, Result, Writer
 from asktwice.graphs.methods import METHODS
-from asktwice.nodes.abstain import abstain
-from asktwice.state.options import Options
-from asktwice.state.records import Decision, PlanRecord, Signal, Trace
+from asktwice.nodes.policies import SECOND_MODEL, Evidence, Method
+from asktwice.state.records import PlanRecord, Trace
 
 SETTINGS = {"source": "release", "version": 1}
-_MESSAGE = Options().abstain_message
+
+# `calibrate` can decide the other pairings from these.
+_NAMES = (*METHODS, *(name + WITH_SECOND for name in ("dba-a", "vote", "weighted")))
+_METHODS = [method for name in _NAMES if (method := method_named(name))]
 
 
 class Imported(NamedTuple):
+    """`pairs` gives each model's second model."""
+
     models: list[str]
     datasets: list[str]
     methods: list[str]
     decisions: int
+    pairs: dict[str, str]
 
 
-def import_release(folder: str | Path, out: str | Path) -> Imported:
+class _Cell(NamedTuple):
+    """One model on one dataset, and the Direct replies of its second model there."""
+
+    model: str
+    dataset: str
+    recorded: Recorded
+    second_model: str
+    second_replies: Mapping[str, Generation]
+
+    def label(self, method: Method) -> Label:
+        return Label(self.model, self.dataset, "method", method.name)
+
+
+def import_release(folder: str | Path, out: str | Path, pairs: Mapping[str, str] | None = None) -> Imported:
     """Store every model of a clone of the release under every method whose signals were recorded.
 
-    All files are read before anything is written. Importing again replaces what the last import wrote.
+    `pairs` names a model's second model, which is otherwise the nearest in size. All files are read before anything is
+    written. Importing again replaces what the last import wrote.
     """
     release = Path(folder).expanduser()
-    datasets = read_questions(release)
-    cells = [
-        (dataset, model, read_recorded(release, dataset.name, model))
-        for dataset in datasets
-        for model in find_models(release, dataset.name)
-    ]
-    if not cells:
+    datasets = {dataset.name: dataset for dataset in read_questions(release)}
+    found = [(model, dataset) for dataset in datasets for model in find_models(release, dataset)]
+    if not found:
         raise InputError(
             f"There is no release in {release}. Name the top folder of a clone of "
             "github.com/dhruvmadhwal/disagreement-based-abstention, which has data/processed and results/generation."
         )
-    decided: list[tuple[Label, int]] = []
+    models = sorted({model for model, _ in found})
+    seconds = pair_models(models, pairs or {})
+    records = {(model, dataset): read_recorded(release, dataset, model) for model, dataset in found}
+    decided: list[tuple[str, int]] = []
     with Writer(out) as store:
-        for dataset, model, recorded in cells:
-            labels = _labels(model, dataset, recorded)
-            store.start(dataset, dict.fromkeys(labels, SETTINGS))
-            store.put(result for item in dataset.items for result in _results(model, item, labels, recorded))
-            decided += [(label, len(dataset.items)) for label in labels if label.kind == "method"]
+        for (model, dataset), recorded in records.items():
+            second = seconds.get(model, "")
+            theirs = records[second, dataset].replies.generations if (second, dataset) in records else {}
+            cell, items = _Cell(model, dataset, recorded, second, theirs.get("direct", {})), datasets[dataset].items
+            methods = _recorded_methods(cell)
+            labels = {Label(model, dataset, "regime", name): SETTINGS for name in recorded.replies.generations}
+            for method in methods:
+                paired = {"second_model": second} if SECOND_MODEL in method.checks else {}
+                labels[cell.label(method)] = SETTINGS | paired
+            store.start(datasets[dataset], labels)
+            store.put(result for item in items for result in _results(cell, item, methods))
+            decided += [(method.name, len(items)) for method in methods]
     return Imported(
-        models=sorted({model for _, model, _ in cells}),
-        datasets=sorted({dataset.name for dataset, _, _ in cells}),
-        methods=[name for name in METHODS if any(label.name == name for label, _ in decided)],
+        models=models,
+        datasets=sorted({dataset for _, dataset in found}),
+        methods=[name for name in _NAMES if name in dict(decided)],
         decisions=sum(questions for _, questions in decided),
+        pairs=seconds,
     )
 
 
-def _labels(model: str, dataset: Dataset, recorded: Recorded) -> list[Label]:
-    checks = {*recorded.replies.comparisons, *recorded.replies.baselines}
-    methods = [name for name, method in METHODS.items() if checks.issuperset(method.checks)]
-    return [
-        *(Label(model, dataset.name, "regime", name) for name in recorded.replies.generations),
-        *(Label(model, dataset.name, "method", name) for name in methods),
-    ]
+def _recorded_methods(cell: _Cell) -> list[Method]:
+    replies = cell.recorded.replies
+    checks = {*replies.comparisons, *replies.baselines, *([SECOND_MODEL] if cell.second_replies else [])}
+    return [method for method in _METHODS if checks.issuperset(method.checks)]
 
 
-def _results(model: str, item: Item, labels: list[Label], recorded: Recorded) -> Iterator[Result]:
-    traces, signals = evidence.gather(model, item.id, item.question, recorded.replies)
-    for label in labels:
-        if label.kind == "method":
-            decision = _decide(label, item, traces, signals)
-            yield Result(label, item.id, decision, _grade(recorded, "direct", item))
-        else:
-            trace = traces.get(label.name) or Trace(error="The release has no reply to this question.")
-            objects = signals[label.name].objects if label.name in signals else None
-            consistent = None if objects is None else not objects
-            yield Result(label, item.id, trace, _grade(recorded, label.name, item), consistent)
-
-
-def _decide(label: Label, item: Item, traces: dict[str, Trace], signals: dict[str, Signal]) -> Decision:
-    method = METHODS[label.name]
-    # Only the routes that the method would have taken count toward its calls.
-    used = {name: traces[name] for name in ("direct", *method.needs(signals)) if name in traces}
-    planned = not {"assistive", "incremental"}.isdisjoint(used)
-    decision = abstain(
-        method,
-        question=item.question,
-        model=label.model,
-        draft=traces["direct"].answer if "direct" in traces else None,
-        signals=signals,
-        traces=used,
-        plan=PlanRecord(text=item.plan, source="given") if item.plan and planned else None,
-        message=_MESSAGE,
-    )
-    if decision.draft is None and decision.status == "abstained":
-        decision.reason = "The recorded Direct reply holds no answer."
-    return decision
+def _results(cell: _Cell, item: Item, methods: list[Method]) -> Iterator[Result]:
+    traces, signals = evidence.gather(cell.model, item.id, item.question, cell.recorded.replies)
+    draft = traces["direct"].answer if "direct" in traces else None
+    if reply := cell.second_replies.get(item.id):
+        traces[SECOND_MODEL], signals[SECOND_MODEL] = evidence.second_opinion(
+            cell.second_model, reply, item.question, draft
+        )
+    for regime in cell.recorded.replies.generations:
+        trace = traces.get(regime) or Trace(error="The release has no reply to this question.")
+        objects = signals[regime].objects if regime in signals else None
+        label, consistent = Label(cell.model, cell.dataset, "regime", regime), None if objects is None else not objects
+        yield Result(label, item.id, trace, _grade(cell.recorded, regime, item), consistent)
+    plan = PlanRecord(text=item.plan, source="given") if item.plan else None
+    known, grade = Evidence(item.question, draft, signals, traces, plan), _grade(cell.recorded, "direct", item)
+    for method in methods:
+        decision = decide(method, cell.model, known)
+        if draft is None and decision.status == "abstained":
+            decision.reason = "The recorded Direct reply holds no answer."
+        yield Result(cell.label(method), item.id, decision, grade)
 
 
 def _grade(recorded: Recorded, regime: str, item: Item) -> Grade:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from asktwice.errors import AskTwiceError
+from asktwice.evals.calibration.bound import CONFIDENCE, check_target
 from asktwice.evals.report.blocks import Section, count
 from asktwice.evals.report.page import render_page
 from asktwice.evals.report.questions import question_data
@@ -21,9 +22,14 @@ PAGE_NAME = "report.html"
 
 @dataclass(frozen=True)
 class Report:
-    """The figures, tables and page of an open store."""
+    """The figures, tables and page of an open store. With `max_error`, it names the cheapest method that meets it."""
 
     store: Store
+    max_error: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.max_error is not None:
+            check_target(self.max_error, CONFIDENCE)
 
     def figures(self) -> dict[str, Any]:
         """Plain JSON data, with None for what is undefined."""
@@ -49,7 +55,7 @@ class Report:
 
     @cached_property
     def _run(self) -> Run:
-        return Run(self.store)
+        return Run(self.store, self.max_error)
 
     @cached_property
     def _sections(self) -> dict[str, Section]:

@@ -1,14 +1,20 @@
 """A run as the sections of a report see it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
 import pandas as pd
 
+from asktwice.evals.calibration.sample import DECLINED, Sample, identity
 from asktwice.evals.metrics import Figures, abstention_figures, by_group, regime_figures
-from asktwice.evals.store import Row, Store
+from asktwice.evals.redecide import find_sources, redecide
+from asktwice.evals.store import Result, Row, Store
+from asktwice.graphs.methods import METHODS
+from asktwice.state.records import Decision
 
 CELL = ("model", "dataset")
+REDECIDED = " (re-decided)"
 _NUMBERS = ("doubt", "correct", "consistent", "cost")
 
 
@@ -17,12 +23,12 @@ class Run:
     """Frames and figures that several sections share, each computed once from an open store."""
 
     store: Store
+    max_error: float | None = None
 
     @cached_property
     def rows(self) -> pd.DataFrame:
         """Every result. Flags that may be unknown are 1, 0 or NaN."""
-        frame = pd.DataFrame(self.store.rows(), columns=Row._fields)
-        return frame.astype({**dict.fromkeys(_NUMBERS, float), "has_gold": bool})
+        return _frame(self.store.rows())
 
     @cached_property
     def decisions(self) -> pd.DataFrame:
@@ -42,6 +48,34 @@ class Run:
         return by_group(self.decisions, (*CELL, "method"), abstention_figures)
 
     @cached_property
+    def redecided(self) -> pd.DataFrame:
+        """Rows like `decisions` for each method that did not run, where another's signals hold its checks."""
+        rows: list[Row] = []
+        for method in METHODS.values():
+            for source in find_sources(self.store, method):
+                if source.name != method.name:
+                    has_gold = {item.id: bool(item.gold) for item in self.store.items(source.dataset)}
+                    rows += (_row(result, has_gold[result.id]) for result in redecide(self.store, source, method))
+        return _frame(rows).rename(columns={"name": "method"})
+
+    @cached_property
+    def redecided_figures(self) -> list[Figures]:
+        return by_group(self.redecided, (*CELL, "method"), abstention_figures)
+
+    @cached_property
+    def samples(self) -> dict[tuple[str, str], Sample]:
+        """By model and method, run or re-decided: the labelled doubts that calibration would see."""
+        rows = pd.concat([self.decisions, self.redecided]).dropna(subset=["doubt", "correct"])
+        rows = rows.assign(doubt=rows["doubt"].where(rows["answer"].notna(), DECLINED), wrong=rows["correct"] == 0)
+        datasets = rows["dataset"].unique()
+        known = {(name, item.id): identity(item) for name in datasets for item in self.store.items(name)}
+        samples = {}
+        for (model, method), own in rows.groupby(["model", "method"], sort=False):
+            questions = (known[key] for key in zip(own["dataset"].tolist(), own["id"].tolist(), strict=True))
+            samples[str(model), str(method)] = Sample.of(zip(questions, own["doubt"], own["wrong"], strict=True))
+        return samples
+
+    @cached_property
     def regimes(self) -> list[Figures]:
         return by_group(self.traces, (*CELL, "regime"), regime_figures)
 
@@ -49,6 +83,20 @@ class Run:
     def pending(self) -> int:
         """The results that were asked for and are not there yet."""
         return sum(series.questions for series in self.store.series()) - len(self.rows)
+
+
+def _frame(rows: Iterable[Row]) -> pd.DataFrame:
+    return pd.DataFrame(rows, columns=Row._fields).astype({**dict.fromkeys(_NUMBERS, float), "has_gold": bool})
+
+
+def _row(result: Result, has_gold: bool) -> Row:
+    decision = result.record
+    assert isinstance(decision, Decision)
+    signals = {signal.check: signal.objects for signal in decision.signals}
+    outcome = (decision.status, decision.draft, decision.doubt, signals)
+    return Row._make(
+        (*result.label, result.id, *outcome, has_gold, *result.grade, None, *dict(decision.usage).values())
+    )
 
 
 def distinct(figures: list[Figures], key: str) -> list[str]:

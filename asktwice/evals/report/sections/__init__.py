@@ -4,11 +4,15 @@ from collections.abc import Callable
 
 from asktwice.evals.report.blocks import Section
 from asktwice.evals.report.run import Run
-from asktwice.evals.report.sections import detection, regimes, risk, summary
+from asktwice.evals.report.sections import detection, faithfulness, price, regimes, reliability, risk, summary, target
 
 SECTIONS: dict[str, Callable[[Run], Section]] = {
     "summary": summary.build,
+    "target": target.build,
     "detection": detection.build,
+    "cost": price.build,
     "regimes": regimes.build,
+    "faithfulness": faithfulness.build,
     "risk": risk.build,
+    "reliability": reliability.build,
 }

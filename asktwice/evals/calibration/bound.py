@@ -1,0 +1,91 @@
+"""Learn then Test (Angelopoulos et al., 2021) for the error among answered questions.
+
+Given how many test questions a fixed limit answers, the number wrong is binomial, which gives an exact p-value for
+"its error is above the target". Limits are tested in a fixed order, each at the full level, until one fails. The chance
+that any limit above the target passes is then at most 1 - confidence, provided that the order owes nothing to the test
+questions.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import count, takewhile
+
+import numpy as np
+from scipy.special import bdtr, betainc
+
+from asktwice.errors import InputError
+from asktwice.evals.calibration.curve import fit_curve, probabilities
+from asktwice.evals.calibration.sample import DECLINED, Sample
+from asktwice.state.calibration import Curve
+
+CONFIDENCE = 0.9
+FITTING_SHARE = 0.3
+MAX_LIMITS = 20
+SMALLEST_TARGET = 0.0001
+
+
+@dataclass(frozen=True)
+class Split:
+    """The curve, the limits and their order come from `fitting` alone. `testing` only passes or fails a limit."""
+
+    fitting: Sample
+    testing: Sample
+
+    @classmethod
+    def of(cls, sample: Sample, seed: int) -> "Split":
+        order, cut = np.random.default_rng(seed).permutation(len(sample)), _fitting_size(len(sample))
+        return cls(sample.take(order[:cut]), sample.take(order[cut:]))
+
+    @cached_property
+    def curve(self) -> Curve:
+        return fit_curve(self.fitting)
+
+    def limit(self, max_error: float, confidence: float) -> float | None:
+        """The highest limit on doubt that is shown to keep to the target, or None."""
+
+        def passes(limit: float) -> bool:
+            answered, wrong = self.testing.under(limit)
+            return bool(answered and bdtr(wrong, answered, max_error) <= 1 - confidence)
+
+        return max(takewhile(passes, self.sequence(max_error)), default=None)
+
+    def sequence(self, max_error: float) -> list[float]:
+        """The limits to test, rising from the one most likely to pass.
+
+        The strictest is a poor start: it answers too few questions to pass even with no error, and that ends the test.
+        """
+        doubt = np.sort(self.fitting.doubt[self.fitting.doubt != DECLINED])
+        if not len(doubt):
+            return []
+        limits = np.unique(doubt)
+        if len(limits) > MAX_LIMITS:
+            limits = np.unique(np.quantile(doubt, np.arange(1, MAX_LIMITS + 1) / MAX_LIMITS, method="lower"))
+        answered = np.searchsorted(doubt, limits, side="right")
+        error = probabilities(self.curve, doubt).cumsum()[answered - 1] / answered
+        expected = answered * len(self.testing) / len(self.fitting)
+        # The p-value that the fitting part predicts: the binomial distribution function, for counts that are not whole.
+        start = betainc(expected * (1 - error), expected * error + 1, 1 - max_error).argmin()
+        return [float(limit) for limit in limits[start:]]
+
+
+def check_target(max_error: float, confidence: float) -> None:
+    if not SMALLEST_TARGET <= max_error < 1:
+        raise InputError(f"--max-error is a share from {SMALLEST_TARGET} to under 1, such as 0.1; not {max_error:g}.")
+    if not 0.5 <= confidence < 1:
+        raise InputError(f"--confidence is a share from 0.5 to under 1, such as 0.9; not {confidence:g}.")
+
+
+def answers_needed(max_error: float, confidence: float) -> int:
+    """The fewest test answers that can show the target, if none of them is wrong."""
+    return math.ceil(math.log(1 - confidence) / math.log(1 - max_error))
+
+
+def labels_needed(max_error: float, confidence: float) -> int:
+    """The fewest labelled questions that leave that many for the test."""
+    answers = answers_needed(max_error, confidence)
+    return next(total for total in count(answers) if total - _fitting_size(total) >= answers)
+
+
+def _fitting_size(total: int) -> int:
+    return math.ceil(FITTING_SHARE * total)

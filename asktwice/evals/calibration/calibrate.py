@@ -1,0 +1,144 @@
+"""Reads a labelled run, and makes a policy of it or says why not."""
+
+import math
+from collections.abc import Hashable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from asktwice.errors import AskTwiceError, InputError, look_up
+from asktwice.evals.calibration.bound import CONFIDENCE, Split, answers_needed, check_target, labels_needed
+from asktwice.evals.calibration.sample import DECLINED, Sample, identity
+from asktwice.evals.redecide import WITH_SECOND, find_sources, method_named, redecide
+from asktwice.evals.store import Label, Store
+from asktwice.graphs.calibrated import conditions
+from asktwice.graphs.methods import METHODS
+from asktwice.nodes.policies import SECOND_MODEL, Method
+from asktwice.state.calibration import Calibration, Trial
+from asktwice.state.records import Decision
+
+
+def calibrate(
+    folder: str | Path,
+    *,
+    max_error: float,
+    model: str | None = None,
+    method: str | None = None,
+    datasets: Sequence[str] = (),
+    confidence: float = CONFIDENCE,
+    seed: int = 0,
+) -> Calibration:
+    """The policy that answers most while, at this confidence, at most `max_error` of its answers are wrong.
+
+    `model` and `method` may be left out where the run has only one. The model's datasets are pooled unless some are
+    named. Raises an InputError for too few labels, and an AskTwiceError for a target that cannot be shown.
+    """
+    check_target(max_error, confidence)
+    if seed < 0:
+        raise InputError("The seed cannot be negative.")
+    with Store(folder) as store:
+        chosen, sources = _select(store, model, method, datasets)
+        settings = _shared_settings(store, sources, chosen)
+        sample = read_sample(store, sources, chosen)
+    if len(sample) < (needed := labels_needed(max_error, confidence)):
+        raise InputError(
+            f"Too few labelled questions: the run has {len(sample):,} distinct ones with a graded answer. At most "
+            f"{percent(max_error)} errors at {percent(confidence)} confidence needs at least {needed:,}, so that "
+            f"{answers_needed(max_error, confidence):,} are left to test on, and more if any is wrong or withheld. "
+            "Label more questions, or raise --max-error."
+        )
+    split = Split.of(sample, seed)
+    limit = split.limit(max_error, confidence)
+    if limit is None:
+        raise AskTwiceError(_out_of_reach(split, max_error, confidence))
+    answered, wrong = split.testing.under(limit)
+    name = chosen.name.removesuffix(WITH_SECOND)
+    rests_on = conditions(name, settings)
+    return Calibration(
+        model=sources[0].model,
+        method=name,
+        second_model=rests_on.get("second_model"),
+        max_error=max_error,
+        confidence=confidence,
+        answer_up_to=limit,
+        curve=split.curve,
+        datasets=[label.dataset for label in sources],
+        seed=seed,
+        fitted_on=len(split.fitting),
+        tested_on=Trial(questions=len(split.testing), answered=answered, wrong=wrong),
+        imported=settings.get("source") == "release",
+        conditions=rests_on,
+    )
+
+
+def read_sample(store: Store, sources: Sequence[Label], method: Method) -> Sample:
+    """The graded decisions of these labels. Doubt is worked out afresh, so it is the one that a gate gives today."""
+
+    def rows(source: Label) -> Iterator[tuple[Hashable, float, bool]]:
+        questions = {item.id: identity(item) for item in store.items(source.dataset)}
+        for result in redecide(store, source, method):
+            decision = result.record
+            if isinstance(decision, Decision) and decision.doubt is not None and result.grade.correct is not None:
+                yield (
+                    questions[result.id],
+                    DECLINED if decision.draft is None else decision.doubt,
+                    not result.grade.correct,
+                )
+
+    return Sample.of(row for source in sources for row in rows(source))
+
+
+def percent(share: float) -> str:
+    return f"{100 * share:g}%"
+
+
+def _select(store: Store, model: str | None, name: str | None, datasets: Sequence[str]) -> tuple[Method, list[Label]]:
+    labels = [series.label for series in store.series() if series.label.kind == "method"]
+    if not labels:
+        raise InputError(f"The run in {store.folder} has no method's decisions. Run it with --method.")
+    models = dict.fromkeys(label.model for label in labels)
+    model = _only(list(models), "model") if model is None else model
+    look_up(models, model, "model")
+    stored = list(dict.fromkeys(label.name for label in labels if label.model == model))
+    name = _only(stored, "method") if name is None else name
+    method = method_named(name)
+    if method is None:
+        raise InputError(f"Unknown method {name!r}. Choose from: {', '.join(dict.fromkeys([*stored, *METHODS]))}.")
+    sources = {label.dataset: label for label in find_sources(store, method) if label.model == model}
+    if not sources:
+        raise InputError(f"The run lacks the checks of {name} for {model}. It has: {', '.join(stored)}.")
+    return method, [look_up(sources, dataset, "dataset") for dataset in dict.fromkeys(datasets or sources)]
+
+
+def _only(names: list[str], kind: str) -> str:
+    if len(names) > 1:
+        raise InputError(f"The run has several {kind}s. Name one with --{kind}: {', '.join(names)}.")
+    return names[0]
+
+
+def _shared_settings(store: Store, sources: Sequence[Label], method: Method) -> dict[str, Any]:
+    """Datasets can be pooled only if one gate produced them all."""
+    stored = {series.label: series.settings for series in store.series()}
+    unused = {} if SECOND_MODEL in method.checks else {"second_model": None}
+    first, *others = (stored[label] | unused for label in sources)
+    for label, other in zip(sources[1:], others, strict=True):
+        a, b = conditions(method.name, first), conditions(method.name, other)
+        if differing := [name for name in a | b if a.get(name) != b.get(name)]:
+            raise InputError(
+                f"{sources[0].dataset} and {label.dataset} were run with different settings ({', '.join(differing)}). "
+                "Choose datasets that were run alike with --dataset."
+            )
+    return first
+
+
+def _out_of_reach(split: Split, max_error: float, confidence: float) -> str:
+    message = f"At most {percent(max_error)} errors cannot be reached at {percent(confidence)} confidence."
+    for limit in split.sequence(max_error)[:1]:
+        answered, wrong = split.testing.under(limit)
+        message += f" The most promising threshold gave {wrong:,} wrong of {answered:,} answers in the test."
+        if wrong < max_error * answered:
+            message += " That is under the target, but too few answers to show it: more labels may be enough."
+    for target in (points / 100 for points in range(math.floor(100 * max_error) + 1, 100)):
+        if (reached := split.limit(target, confidence)) is not None:
+            share = split.testing.under(reached)[0] / len(split.testing)
+            return f"{message} What could be reached is --max-error {target:g}, answering {share:.0%} of the questions."
+    return f"{message} No target under 100% could be reached with this model and method."

@@ -1,0 +1,66 @@
+"""Decides stored signals again under another method, with the live gate's own code and no call."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from asktwice.evals.store import Label, Result, Store
+from asktwice.graphs.checks import CHECKS
+from asktwice.graphs.methods import METHODS
+from asktwice.nodes.abstain import abstain
+from asktwice.nodes.policies import DRAFT, SECOND_MODEL, Evidence, Method
+from asktwice.state.options import Options
+from asktwice.state.records import Decision
+
+WITH_SECOND = f"+{SECOND_MODEL}"
+_MESSAGE = Options().abstain_message
+
+
+def method_named(name: str) -> Method | None:
+    """The method behind a label of a run; None for a name that this release does not know."""
+    method = METHODS.get(name.removesuffix(WITH_SECOND))
+    if method and name.endswith(WITH_SECOND):
+        return replace(method, name=name, checks=(*method.checks, SECOND_MODEL))
+    return method
+
+
+def decide(method: Method, model: str, evidence: Evidence) -> Decision:
+    """The decision that the method would have made. Only the routes that it would have taken count toward its calls."""
+    needed = method.needs(evidence.signals)
+    return abstain(
+        method,
+        question=evidence.question,
+        model=model,
+        draft=evidence.draft,
+        signals=evidence.signals,
+        traces={name: evidence.traces[name] for name in (DRAFT, *needed) if name in evidence.traces},
+        plan=evidence.plan if any(CHECKS[name].needs == "plan" for name in needed) else None,
+        message=_MESSAGE,
+    )
+
+
+def evidence_of(decision: Decision) -> Evidence:
+    signals = {signal.check: signal for signal in decision.signals}
+    return Evidence(decision.question, decision.draft, signals, decision.traces, decision.plan)
+
+
+def find_sources(store: Store, method: Method) -> list[Label]:
+    """For each model and dataset, a label that holds all of the method's signals: its own, if there is one.
+
+    Another method's tiebreak does not count, since it ran on a biased part of the questions.
+    """
+    found: dict[tuple[str, str], Label] = {}
+    for label in (series.label for series in store.series() if series.label.kind == "method"):
+        stored = method_named(label.name)
+        if label.name == method.name:
+            found[label.model, label.dataset] = label
+        elif stored and {*method.checks, *method.tiebreak} <= {*stored.checks}:
+            found.setdefault((label.model, label.dataset), label)
+    return list(found.values())
+
+
+def redecide(store: Store, source: Label, method: Method) -> Iterator[Result]:
+    """A label's results as they come out under the method. The draft is the same, and so is its grade."""
+    label = source._replace(name=method.name)
+    for result in store.results("method", model=source.model, dataset=source.dataset, name=source.name):
+        assert isinstance(result.record, Decision)
+        yield Result(label, result.id, decide(method, source.model, evidence_of(result.record)), result.grade)

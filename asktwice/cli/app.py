@@ -2,20 +2,22 @@
 
 import os
 import sys
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
 
-from asktwice.cli import ask, export, import_release, plan, report, run
+from asktwice.cli import ask, calibrate, export, import_release, plan, report, run
 from asktwice.cli.options import Verbose
 from asktwice.errors import AskTwiceError, InputError
 
-COMMANDS = {
+COMMANDS: dict[str, Callable[..., None]] = {
     "ask": ask.command,
     "plan": plan.command,
     "run": run.command,
     "export": export.command,
     "report": report.command,
+    "calibrate": calibrate.command,
     "import-release": import_release.command,
 }
 

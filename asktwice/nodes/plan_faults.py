@@ -58,13 +58,16 @@ def _texts(plan: Plan) -> list[str]:
 
 
 def fatal_faults(plan: Plan, question: str, choices: Sequence[str]) -> Iterator[str]:
-    """Faults that leave the plan no independent route."""
+    """Faults that leave the plan no independent route to this question's answer."""
+    whole, asked = "\n".join(_texts(plan)), " ".join([question, *choices])
+    if _missing(whole, asked) and (names := _missing(asked, "")) and _missing(asked, whole) == names:
+        yield "The plan is about another question: it has none of this one's names or numbers."
     for number, text in enumerate(_texts(plan), 1):
         # A comparison may end by asking the question again with the facts put in.
         if question in text or (repeats(text, question) and len(plan.steps[number - 1].needs) < 2):
             yield f"Step {number} repeats the question. Split it, or ask for the same thing in different words."
         after = text.rpartition("?")[2] if "?" in text else ""
-        if _missing(f"_ x {after}", " ".join([question, *choices])) and not after.endswith("."):
+        if _missing(f"x {after}", asked) and not after.endswith("."):
             yield f"Step {number} holds an answer. Write the questions only."
 
 

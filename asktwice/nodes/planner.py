@@ -68,7 +68,7 @@ async def _write(work: Work) -> tuple[Plan, list[str]]:
                 usable.append((written, faults))
         if not faults or stuck:
             break
-        request = follow_up(request, reply, " ".join([*faults, "Write the whole plan again."]))
+        request = follow_up(request, reply, f"{' '.join(faults)} Write the plan again for: {work.task.posed}")
     if usable:
         return min(usable, key=lambda candidate: len(candidate[1]))
     if will_not_split:

@@ -89,6 +89,11 @@ def test_a_planner_that_writes_no_plan_is_an_error_and_its_calls_are_counted():
     assert decision.usage.calls == len(script.seen)
 
 
+def test_a_plan_for_another_question_is_never_followed():
+    script = Script(replies={"plan": "1. Who wrote Emma?\n2. In which city was #1 born?"})
+    assert (ask(QUESTION, FakeModel(script=script)).status, script.asked("assistive")) == ("error", [])
+
+
 def test_a_one_hop_question_gets_a_differently_worded_route():
     script = Script(replies={"plan": "1. Who wrote Emma?", "reword": "Which novelist is the author of Emma?"})
     decision = ask("Who wrote Emma?", FakeModel(script=script), method="dba-i")

@@ -10,8 +10,9 @@ import json_repair
 from asktwice.errors import AskTwiceError
 
 MAX_ANSWER_CHARS = 4_000
-# Repairing JSON takes more than linear time, so it is tried on short text only. Valid JSON has no such limit.
+# Repairing JSON takes more than linear time, so it is tried on short, shallow text only. Valid JSON has no limit.
 MAX_REPAIRED_CHARS = 4_000
+MAX_REPAIRED_BRACKETS = 50
 
 _THINK_TAG = re.compile(r"<(/?)(?:think|thinking|reasoning)>", re.I)
 _LABEL = re.compile(r"(?:(?:so|therefore|thus),? )?(?:the |my )?(?:final |short |correct )?answer(?: is\b:?| ?:)", re.I)
@@ -71,7 +72,8 @@ def find_json(reply: str) -> dict[str, Any] | None:
             found = json.JSONDecoder(parse_float=str, parse_int=str).raw_decode(reply, opening.start())[0]
         except ValueError:
             text = reply[opening.start() : end]
-            found = json_repair.loads(text) if len(text) <= MAX_REPAIRED_CHARS else None
+            small = len(text) <= MAX_REPAIRED_CHARS and sum(map(text.count, "{[(")) <= MAX_REPAIRED_BRACKETS
+            found = json_repair.loads(text) if small else None
     except (ValueError, RecursionError):
         return None
     return found if isinstance(found, dict) else None

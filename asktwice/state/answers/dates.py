@@ -1,7 +1,10 @@
 """Reads an answer that is a date, in the usual English spellings."""
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
+
+from asktwice.state.answers.text import REMEMBERED
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH = (
@@ -38,6 +41,7 @@ class Date(NamedTuple):
         return any(mine and theirs and mine != theirs for mine, theirs in zip(self, other, strict=True))
 
 
+@lru_cache(maxsize=REMEMBERED)
 def read_date(folded: str) -> Date | None:
     """The date, if the text is one and nothing more."""
     lead = _LEAD.match(folded)

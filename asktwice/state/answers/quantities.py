@@ -2,9 +2,10 @@
 
 import re
 from decimal import Decimal
+from functools import lru_cache
 from typing import NamedTuple
 
-from asktwice.state.answers.text import NUMBER_WORDS
+from asktwice.state.answers.text import NUMBER_WORDS, REMEMBERED
 
 # Each unit's spellings, what it measures, and its size in that measure's base unit.
 _UNIT_TABLE = (
@@ -92,6 +93,7 @@ class Quantity(NamedTuple):
         return self.value == self.value.to_integral_value()
 
 
+@lru_cache(maxsize=REMEMBERED)
 def read_quantity(folded: str) -> Quantity | None:
     """The quantity, if the text is a number with at most a unit or one noun."""
     found = _WHOLE.fullmatch(_in_digits(folded))

@@ -26,8 +26,9 @@ def command(
 
     if odd := [each for each in pair or () if "=" not in each]:
         raise InputError(f"--pair takes two of the release's models, as MODEL=SECOND; not {odd[0]!r}.")
-    # An import makes millions of objects; the collector need not rescan the libraries among them.
+    # An import makes millions of objects; the collector need not keep scanning them.
     gc.freeze()
+    gc.set_threshold(100_000)
     done = import_release(
         folder, out, {model: second for model, _, second in (each.partition("=") for each in pair or ())}
     )

@@ -25,8 +25,9 @@ def command(
         # Imported late, so that a wrong folder is refused at once.
         from asktwice.evals.report import Report
 
-        # Reading a big run makes millions of objects; the collector need not rescan the libraries among them.
+        # Reading a big run makes millions of objects; the collector need not keep scanning them.
         gc.freeze()
+        gc.set_threshold(100_000)
         report = Report(store, max_error)
         if as_json:
             print_json(report.figures())

@@ -25,7 +25,7 @@ def weighted_doubt(evidence: Evidence) -> float:
     weights = WEIGHTS["two models" if SECOND_MODEL in evidence.signals else "one model"]
     score = weights["intercept"] + sum(weights[name] * value for name, value in features(evidence).items())
     # A policy file holds a limit on this figure, which must not hang on a platform's last digits.
-    return round(logistic(score), 4)
+    return round(logistic(score), 3)
 
 
 def features(evidence: Evidence) -> dict[str, float]:

@@ -19,6 +19,11 @@ def logistic(score: float) -> float:
     return 0.5 + 0.5 * math.tanh(score / 2)
 
 
+def log_odds(doubt: float) -> float:
+    inside = min(max(doubt, 0.001), 0.999)
+    return math.log(inside / (1 - inside))
+
+
 class _Part(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, strict=True)
 
@@ -26,11 +31,12 @@ class _Part(BaseModel):
 class Curve(_Part):
     """From a method's own doubt to the probability that the draft is wrong. It never reverses their order."""
 
+    reads: Literal["doubt", "log-odds"] = "doubt"
     intercept: float
     slope: float = Field(ge=0)
 
     def probability(self, doubt: float) -> float:
-        return logistic(self.intercept + self.slope * doubt)
+        return logistic(self.intercept + self.slope * (log_odds(doubt) if self.reads == "log-odds" else doubt))
 
 
 class Trial(_Part):

@@ -20,7 +20,7 @@ from asktwice.evals.store import Grade, Label, Result, Store, Writer
 from asktwice.graphs.methods import PANEL
 from asktwice.nodes.policies import DRAFT, Evidence
 from asktwice.state.records import Call, Signal, Trace
-from tests.support import QUESTION, FakeModel, Script
+from tests.support import QUESTION, FakeModel, Script, Server
 
 # How many checks object, and whether the draft is right. Ten rows: six safe, one borderline, three wrong.
 USUAL = [(0, True)] * 6 + [(2, True)] + [(4, False)] * 3
@@ -79,6 +79,13 @@ def test_calibrated_doubt_is_near_the_true_error_out_of_sample():
     sample = drawn(0, 3000, [0.3, 0.4, 0.5, 0.6, 0.7, 0.8])
     assert reliability(sample.doubt, sample.wrong)["ece"] > 0.1
     assert reliability(cross_fitted(sample), sample.wrong)["ece"] < 0.03
+
+
+def test_a_doubt_that_is_a_true_probability_is_left_nearly_as_it_is():
+    random = np.random.default_rng(0)
+    doubt = random.uniform(0.01, 0.99, 5000).round(2)
+    curve = fit_curve(Sample(doubt, random.random(5000) < doubt))
+    assert probabilities(curve, doubt) == pytest.approx(doubt, abs=0.025)
 
 
 def test_the_calibration_error_weighs_each_bin_by_its_size():
@@ -169,6 +176,21 @@ def test_a_policy_from_a_live_run_governs_the_same_gate_with_no_warning(tmp_path
     sure, unsure = (ask(QUESTION, FakeModel(script=Script(replies={"ays": r})), policy=policy) for r in ("Yes", "No"))
     assert (sure.method, sure.status, unsure.status, caplog.text) == ("ays", "answered", "abstained", "")
     assert 0 < sure.doubt < 0.3
+
+
+def test_the_command_line_goes_from_a_run_with_a_second_model_to_a_calibrated_answer(tmp_path, cli, caplog):
+    (file := tmp_path / "rivers.csv").write_text(
+        "question,answer\n" + "".join(f"Where is bay {n}?,Dublin\n" for n in range(12))
+    )
+    policy = tmp_path / "policy.json"
+    with Server(Script()) as server:
+        first, second = (server.model(name=name) for name in ("one", "two"))
+        cli("run", file, "--out", tmp_path / "run", "--model", first, "--second-model", second, "--method", "ays")
+        assert cli("calibrate", tmp_path / "run", "--max-error", 0.3, "--out", policy)[0] == 0
+        code, said, _ = cli("ask", QUESTION, "--model", first, "--second-model", second, "--policy", policy)
+        assert cli("ask", QUESTION, "--model", second, "--second-model", first, "--policy", policy)[0] == 2
+    assert (code, "may not hold" in caplog.text) == (0, False)
+    assert "the chance that the draft is wrong" in said
 
 
 def test_loading_a_policy_imports_neither_scikit_learn_nor_pandas(tmp_path):

@@ -1,4 +1,4 @@
-"""Learn then Test (Angelopoulos et al., 2021) for the error among answered questions.
+"""Learn then Test for the error among answered questions.
 
 Given how many test questions a fixed limit answers, the number wrong is binomial, which gives an exact p-value for
 "its error is above the target". Limits are tested in a fixed order, each at the full level, until one fails. The chance

@@ -8,7 +8,7 @@ from sklearn.linear_model import LogisticRegression
 from asktwice.evals.calibration.sample import DECLINED, Sample
 from asktwice.evals.metrics import Figures
 from asktwice.evals.metrics.intervals import Flags, Floats
-from asktwice.state.calibration import Curve
+from asktwice.state.calibration import Curve, log_odds
 
 BINS = 10
 FOLDS = 5
@@ -23,10 +23,14 @@ def fit_curve(sample: Sample) -> Curve:
     levels, level_of = np.unique(sample.doubt, return_inverse=True)
     if len(levels) > 1:
         weights = np.concatenate([np.bincount(level_of, 1 - targets), np.bincount(level_of, targets)])
+        # A doubt that is never 0 or 1 is a probability already. On its log-odds, the curve can leave it as it is.
+        is_probability = levels[0] > 0 and levels[-1] < 1
+        scores = [log_odds(level) if is_probability else level for level in levels.tolist()]
         model = LogisticRegression(C=100, solver="newton-cholesky")
-        model.fit(np.tile(levels, 2)[:, None], np.repeat([0, 1], len(levels)), sample_weight=weights)
+        model.fit(np.tile(scores, 2)[:, None], np.repeat([0, 1], len(levels)), sample_weight=weights)
         if model.coef_[0, 0] > 0:
-            return Curve(intercept=round(float(model.intercept_[0]), 4), slope=round(float(model.coef_[0, 0]), 4))
+            intercept, slope = (round(float(value), 4) for value in (model.intercept_[0], model.coef_[0, 0]))
+            return Curve(reads="log-odds" if is_probability else "doubt", intercept=intercept, slope=slope)
     return Curve(intercept=round(math.log((wrong + 1) / (len(sample) - wrong + 1)), 4), slope=0.0)
 
 
@@ -47,7 +51,7 @@ def cross_fitted(sample: Sample) -> Floats:
 
 def reliability(doubt: Floats, wrong: Flags | Floats) -> Figures:
     """Mean doubt against the share wrong in bins of equal width, and the mean gap: the expected calibration error."""
-    bin_of = np.minimum((doubt * BINS).astype(int), BINS - 1)
+    bin_of = np.minimum((doubt * BINS).round(9).astype(int), BINS - 1)
     bins = [
         {"doubt": float(doubt[inside].mean()), "wrong": float(wrong[inside].mean()), "n": int(inside.sum())}
         for inside in (bin_of == number for number in np.unique(bin_of))

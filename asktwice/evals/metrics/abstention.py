@@ -5,10 +5,9 @@ Rows have `status`, `doubt`, `has_gold`, `correct` (1, 0 or NaN), `calls`, `inpu
 
 import numpy as np
 import pandas as pd
-from sklearn.metrics import precision_recall_fscore_support, roc_auc_score
 
 from asktwice.evals.metrics.figures import Figures, defined, ratio
-from asktwice.evals.metrics.intervals import Flags, Floats, detection_intervals, share_interval
+from asktwice.evals.metrics.intervals import Flags, Floats, detection_intervals, share_interval, weighted_figures
 
 DETECTION = ("precision", "recall", "f1", "auroc")
 
@@ -67,11 +66,9 @@ def _detection(wrong: Flags, abstained: Flags, doubt: Floats) -> Figures:
     values = dict.fromkeys(DETECTION, np.nan)
     intervals = {}
     if total:
-        values["precision"], values["recall"], values["f1"], _ = precision_recall_fscore_support(
-            wrong, abstained, average="binary", zero_division=np.nan
-        )
-        if 0 < mistakes < total:
-            values["auroc"] = roc_auc_score(wrong, doubt)
+        # The code behind the intervals, with each row once. Tests hold it to scikit-learn, which is slower per call.
+        once = weighted_figures(wrong, abstained, doubt, np.ones((1, total)))
+        values = {name: float(value[0]) for name, value in once.items()}
         intervals = detection_intervals(wrong, abstained, doubt)
     return {
         "graded": total,

@@ -18,7 +18,7 @@ from asktwice.state.records import PlanRecord, Trace
 SETTINGS = {"source": "release", "version": 1}
 
 # `calibrate` can decide the other pairings from these.
-_NAMES = (*METHODS, *(name + WITH_SECOND for name in ("dba-a", "vote", "weighted")))
+_NAMES = (*METHODS, *(name + WITH_SECOND for name in ("dba-a", "vote")))
 _METHODS = [method for name in _NAMES if (method := method_named(name))]
 
 

@@ -72,9 +72,10 @@ def _finding(rows: list[Figures], best: Figures | None, target: float) -> str:
         return f"no method keeps to {goal} on these questions."
     if not best["tested"]:
         needed = labels_needed(target, CONFIDENCE)
+        short = f", which takes at least {needed:,} labels" if best["n"] < needed else ""
         return (
             f"the cheapest method with {goal} on these questions is {_terms(best, 'observed')}. That is hindsight: no "
-            f"method passes the test at {CONFIDENCE:.0%} confidence, which takes {needed:,} labels at the very least."
+            f"method passes the test at {CONFIDENCE:.0%} confidence{short}."
         )
     widest = max(rows, key=lambda row: row["tested"])
     more = "" if widest is best else f" The one that answers most is {_terms(widest, 'tested')}."

@@ -12,10 +12,13 @@ install: .venv/installed
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	@touch $@
 
+# The date is part of every prompt. Fixing it makes the demo the same every day.
+DEMO := --model local --reference-date 2026-12-25
+
 demo: install
-	$(BIN)/asktwice ask --model local "What is the capital of the country where Machu Picchu is?"
+	$(BIN)/asktwice ask $(DEMO) "What is the capital of the country where Machu Picchu stands?"
 	@echo
-	$(BIN)/asktwice ask --model local "When was the painter of Guernica born?"
+	$(BIN)/asktwice ask $(DEMO) "In which city was the composer of the opera Peter Grimes born?"
 
 test: install
 	$(BIN)/pytest --numprocesses 2 --dist loadfile

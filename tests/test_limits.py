@@ -68,7 +68,7 @@ print(json.dumps({
     "limit is 20,000": refusal(plan="1. Step?\\n" * 5_000_000),
     "more than 40 steps": refusal(plan="".join(f"{number}. Step?\\n" for number in range(1, 1000))),
     "Line 1": refusal(plan="a: " + "list[" * 3000 + "str" + "]" * 3000 + ' = qa_model("Who?")'),
-    "limit is 12": refusal("a; b; c; d; e; f; g; h; i; j", plan=steps + "11. " + " ".join(f"#{n}" for n in range(1, 11))),
+    "limit is 12": refusal("; ".join("abcdefghij"), plan=steps + "11. #1 #2 #3 #4 #5 #6 #7 #8 #9 #10?"),
     "200,000 characters": refusal("x" * 50_000_000, "direct"),
     "could not be read": refusal('{"answer":' * 15_000 + "}", "assistive", plan="1. Step?"),
 }))

@@ -10,7 +10,7 @@ from asktwice.cli import options
 from asktwice.errors import InputError
 
 if TYPE_CHECKING:
-    from asktwice.evals.grid.runner import Runner
+    from asktwice.evals.grid.spec import Grid
 
 Repeated = list[str] | None
 
@@ -46,6 +46,14 @@ def command(
     ] = None,
     seed: Annotated[int | None, typer.Option(metavar="N", help="For samples and probes. Default: 0.")] = None,
     concurrency: Annotated[int | None, typer.Option(metavar="N", help="Calls in flight per model. Default: 8.")] = None,
+    requests_per_minute: Annotated[float | None, typer.Option(metavar="N", help="The most, per model.")] = None,
+    max_calls: Annotated[int | None, typer.Option(metavar="N", help="Stop after this many requests.")] = None,
+    max_cost: Annotated[
+        float | None, typer.Option(metavar="DOLLARS", help="Stop once this command has spent this, at list prices.")
+    ] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster, as in tcp://HOST:8786.")
+    ] = None,
     threshold: options.Threshold = None,
     recompose: Annotated[
         bool | None, typer.Option("--recompose/--no-recompose", help="As in `asktwice ask`.", show_default=False)
@@ -76,6 +84,10 @@ def command(
         "limit": limit,
         "seed": seed,
         "concurrency": concurrency,
+        "requests_per_minute": requests_per_minute,
+        "max_calls": max_calls,
+        "max_cost": max_cost,
+        "scheduler": scheduler,
         "threshold": threshold,
         "recompose": recompose,
         "sampling": sampling,
@@ -85,10 +97,7 @@ def command(
     }
     given = read_grid_file(grid) if grid else {}
     checked = Grid.read(given | {name: value for name, value in flags.items() if value is not None})
-
-    from asktwice.evals.grid.runner import Runner
-
-    (_estimate if dry_run else _run)(Runner(checked), out)
+    (_estimate if dry_run else _run)(checked, out)
 
 
 def _columns(pairs: list[str]) -> dict[str, str]:
@@ -97,11 +106,12 @@ def _columns(pairs: list[str]) -> dict[str, str]:
     return {field.strip().lower(): name for field, _, name in (pair.partition("=") for pair in pairs)}
 
 
-def _run(runner: "Runner", out: Path) -> None:
+def _run(grid: "Grid", out: Path) -> None:
     from asktwice.cli.terminal import warn
+    from asktwice.evals.grid.runner import run_grid
 
     try:
-        tally = runner.run(out, progress=True)
+        tally = run_grid(grid, out, progress=True)
     except KeyboardInterrupt:
         warn(f"Stopped. Finished calls are kept in {out}. To resume, run the same command again.")
         raise typer.Exit(130) from None
@@ -114,13 +124,18 @@ def _run(runner: "Runner", out: Path) -> None:
     if tally.errors:
         warn(f"Error: {tally.errors:,} of the rows failed, the first with: {tally.first_error}")
         warn("The same command retries them.")
+    if tally.stopped:
+        left = tally.questions - tally.kept - tally.done
+        warn(f"Stopped with {left:,} rows to do, because {tally.stopped}. To resume, run the same command again.")
+    if tally.errors or tally.stopped:
         raise typer.Exit(1)
 
 
-def _estimate(runner: "Runner", out: Path) -> None:
+def _estimate(grid: "Grid", out: Path) -> None:
     from asktwice.evals.grid.rehearsal import ASSUMPTIONS, rehearse
+    from asktwice.evals.grid.runner import Runner
 
-    lines = rehearse(runner, out)
+    lines = rehearse(Runner(grid), out)
     for line in lines:
         probes = f" with {line.probes:,} probes" if line.probes else ""
         typer.echo(

@@ -26,11 +26,15 @@ def _background_loop(pid: int) -> asyncio.AbstractEventLoop:
     return loop
 
 
+def on_background_loop(coroutine: Coroutine[Any, Any, T]) -> Future[T]:
+    return asyncio.run_coroutine_threadsafe(coroutine, _background_loop(os.getpid()))
+
+
 def run_blocking(coroutine: Coroutine[Any, Any, T]) -> T:
     """Wait for a coroutine, which sees the caller's context variables. Ctrl-C cancels it."""
     context = copy_context()
     context.run(caller_blocks.set, True)
-    future = context.run(asyncio.run_coroutine_threadsafe, coroutine, _background_loop(os.getpid()))
+    future = context.run(on_background_loop, coroutine)
     try:
         return future.result()
     finally:

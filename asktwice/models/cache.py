@@ -31,20 +31,23 @@ class Cache:
     """Serves a known reply, and lets identical requests in flight share one call. For use on one event loop."""
 
     def __init__(self, replies: Replies) -> None:
-        self.replies = replies
+        self._replies = replies
         self._in_flight: dict[str, asyncio.Task[Call]] = {}
 
     async def fetch(self, key: str, request: Request, send: Callable[[], Coroutine[Any, Any, Call]]) -> Call:
         if key not in self._in_flight:
-            if known := self.replies.get_reply(key):
+            if known := self._replies.get_reply(key):
                 return known
             self._in_flight[key] = asyncio.create_task(self._keep(key, request, send))
         return await self._in_flight[key]
 
+    def reject(self, key: str) -> None:
+        self._replies.reject_reply(key)
+
     async def _keep(self, key: str, request: Request, send: Callable[[], Coroutine[Any, Any, Call]]) -> Call:
         try:
             call = await send()
-            self.replies.put_reply(key, request, call)
+            self._replies.put_reply(key, request, call)
             return call
         finally:
             del self._in_flight[key]

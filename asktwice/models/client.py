@@ -1,18 +1,25 @@
-"""Sends one request through a LangChain chat model and reads the reply. `model.py` adds deadline and retries."""
+"""Sends one request through a LangChain chat model and reads the reply. `model.py` adds the retries."""
 
 import asyncio
 import re
 import threading
 from collections.abc import AsyncIterator, Callable
+from dataclasses import replace
 from typing import Any, Literal
 
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
 from langchain_core.runnables import RunnableConfig
 
+from asktwice.errors import AskTwiceError
 from asktwice.models.bridge import caller_blocks, in_thread
+from asktwice.models.failures import Failure, diagnose
 from asktwice.models.providers import close_with_loop, has_no_temperature
 from asktwice.models.request import Request
+from asktwice.models.secrets import find_secrets, hide_from_request_logs, redact
+from asktwice.state.records import Call
+
+MAX_REPLY_CHARS = 200_000
 
 _ROLES = {"system": SystemMessage, "user": HumanMessage, "assistant": AIMessage}
 _REFUSALS = {"refusal", "content_filter", "safety", "prohibited_content", "blocklist", "recitation", "spii"}
@@ -23,17 +30,61 @@ class Client:
     """Never changes the chat model that it is given: each decoding setting gets a copy.
 
     `reconnect` makes a fresh chat model for each further event loop, since async connections belong to one.
+    `prepare` downloads and loads an embedded model, before any deadline starts.
     """
 
-    def __init__(self, chat: BaseChatModel, reconnect: Callable[[], BaseChatModel] | None = None) -> None:
+    def __init__(
+        self,
+        chat: BaseChatModel,
+        reconnect: Callable[[], BaseChatModel] | None = None,
+        prepare: Callable[[], None] | None = None,
+    ) -> None:
         self.chat = chat
-        self._reconnect = reconnect
+        self.url = str(getattr(chat, "openai_api_base", None) or getattr(chat, "base_url", None) or "")
+        self.secrets = find_secrets(chat, self.url)
+        hide_from_request_logs(self.secrets)
+        self._reconnect, self._prepare = reconnect, prepare
         self._by_loop: dict[asyncio.AbstractEventLoop, tuple[BaseChatModel, AsyncIterator[None]]] = {}
         self._lock = threading.Lock()
         self._fields = type(chat).model_fields
         self._unsupported: set[str] = {"temperature", "top_p"} if has_no_temperature(chat) else set()
 
-    def settings(self, request: Request) -> dict[str, Any]:
+    async def attempt(self, request: Request, timeout: float) -> Call | Failure:
+        """Send the request once. Nothing that comes back holds a key."""
+        if self._prepare:
+            try:
+                await in_thread(self._prepare)
+            except AskTwiceError as error:
+                return self._tidied(Failure("fatal", "could not be loaded", str(error)))
+            self._prepare = None
+        settings = self._settings(request)
+        try:
+            async with asyncio.timeout(timeout):
+                message = await self._send(request, settings)
+        except Exception as error:
+            failure = diagnose(error)
+            adjusted = failure.kind == "rejected" and self._drop_refused(settings, failure.said)
+            return self._tidied(replace(failure, kind="adjusted") if adjusted else failure)
+        text = message.text or str(message.additional_kwargs.get("refusal") or "")
+        if len(text) > MAX_REPLY_CHARS:
+            return Failure("rejected", f"sent a reply of more than {MAX_REPLY_CHARS:,} characters, which is the limit")
+        usage = message.usage_metadata
+        return Call(
+            purpose=request.purpose,
+            model="",
+            served_by=redact(str(message.response_metadata.get("model_name") or ""), self.secrets) or None,
+            # JSON can carry half of a surrogate pair, which nothing downstream could store or print.
+            reply=redact(text.encode(errors="replace").decode(), self.secrets),
+            finish=_finish_of(message),
+            greedy=settings.get("temperature") == 0,
+            input_tokens=usage["input_tokens"] if usage else 0,
+            output_tokens=usage["output_tokens"] if usage else 0,
+        )
+
+    def _tidied(self, failure: Failure) -> Failure:
+        return replace(failure, said=" ".join(redact(failure.said, self.secrets).split())[:400].rstrip("."))
+
+    def _settings(self, request: Request) -> dict[str, Any]:
         """The decoding settings to send, less those that this model is known to refuse."""
         wanted: dict[str, Any] = {"temperature": request.temperature, "top_p": request.top_p}
         if "temperature" in self._unsupported and "reasoning_effort" in self._fields:
@@ -42,13 +93,13 @@ class Client:
         wanted["max_output_tokens" if "max_output_tokens" in self._fields else "max_tokens"] = request.max_tokens
         return {name: value for name, value in wanted.items() if value is not None and name not in self._unsupported}
 
-    def drop_refused(self, sent: dict[str, Any], complaint: str) -> bool:
+    def _drop_refused(self, sent: dict[str, Any], complaint: str) -> bool:
         """Remember any setting that a server's complaint names. True if the request is worth sending again."""
         refused = {name for name in _OPTIONAL if name in sent and re.search(name.replace("_", ".?"), complaint, re.I)}
         self._unsupported |= refused
         return bool(refused)
 
-    async def send(self, request: Request, settings: dict[str, Any]) -> AIMessage:
+    async def _send(self, request: Request, settings: dict[str, Any]) -> AIMessage:
         chat = self.chat if caller_blocks.get() else await self._for_this_loop()
         fields = {name: value for name, value in settings.items() if name in self._fields}
         fields |= {name: None for name in self._unsupported if name in self._fields}
@@ -81,7 +132,7 @@ class Client:
         return self._by_loop[loop][0]
 
 
-def finish_of(message: AIMessage) -> Literal["stop", "length", "refusal"]:
+def _finish_of(message: AIMessage) -> Literal["stop", "length", "refusal"]:
     """Why a reply ended. Providers report a cut-off or a safety block in the metadata, and raise nothing."""
     meta = message.response_metadata
     keys = ("normalized_finish_reason", "finish_reason", "stop_reason", "done_reason")

@@ -1,5 +1,6 @@
 """What a kind of model gets when the caller does not say."""
 
+import os
 from dataclasses import dataclass
 
 
@@ -15,3 +16,8 @@ HOSTED = Defaults(method="dba-a", judges_itself=True, compact_prompts=False, tim
 
 # A small model on a CPU pays for every prompt token, judges worse than the rules do, and queues its calls.
 EMBEDDED = Defaults(method="dba-i", judges_itself=False, compact_prompts=True, timeout=900)
+
+
+def default_name() -> str:
+    """The model of a caller who names none. A key that happens to be set never chooses a paid one."""
+    return os.environ.get("ASKTWICE_MODEL") or "local"

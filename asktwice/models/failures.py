@@ -10,7 +10,7 @@ from langchain_core import exceptions as lc
 
 from asktwice.errors import AskTwiceError
 
-Kind = Literal["fatal", "rejected", "throttled", "timeout", "passing"]
+Kind = Literal["fatal", "rejected", "throttled", "timeout", "unreached", "passing", "adjusted"]
 
 _SPENT_QUOTA = re.compile(r"insufficient_quota|billing_hard_limit|credit balance|PerDay|limit: 0\b")
 _BAD_KEY = re.compile(r"API_KEY_INVALID|API key (not valid|expired)")
@@ -22,7 +22,10 @@ class CallError(AskTwiceError):
 
 @dataclass(frozen=True)
 class Failure:
-    """`fatal` will fail every call; `rejected` fails this request however often it is sent."""
+    """`fatal` will fail every call; `rejected` fails this request however often it is sent.
+
+    After `adjusted`, the client leaves out the setting that the server refused.
+    """
 
     kind: Kind
     cause: str
@@ -50,7 +53,7 @@ def diagnose(error: Exception) -> Failure:
     if status is None and "Timeout" in names:
         return Failure("timeout", "did not reply in time; raise the timeout if it is only slow")
     if status is None and re.search(r"ConnectError|ConnectionRefused|Connector\w*Error", names):
-        return Failure("passing", "could not be reached; check that the server is running and the URL is right")
+        return Failure("unreached", "could not be reached; check that the server is running and the URL is right")
     if status is not None:
         kind: Kind = "passing" if status >= 500 or status in (408, 409) else "rejected"
         return Failure(kind, f"failed with HTTP {status}", said, _retry_after(error))

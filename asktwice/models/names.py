@@ -1,8 +1,6 @@
 """From what a caller names, or hands over, to a Model. Nothing here opens a connection."""
 
-import os
 import re
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -10,10 +8,8 @@ from urllib.parse import urlsplit
 from langchain_core.language_models import BaseChatModel
 
 from asktwice.errors import InputError
-from asktwice.models.cache import Cache
 from asktwice.models.client import Client
-from asktwice.models.defaults import EMBEDDED
-from asktwice.models.limiter import Limiter
+from asktwice.models.defaults import EMBEDDED, default_name
 from asktwice.models.local import DEFAULT_SOURCE, LocalChatModel
 from asktwice.models.model import Model
 from asktwice.models.prices import free, list_price
@@ -26,10 +22,8 @@ _FORMS = "local, local:REPO_OR_GGUF_FILE, openai:NAME, openai:NAME@URL, google:N
 _PROVIDER_OF_CLASS = {"ChatOpenAI": "openai", "ChatGoogleGenerativeAI": "google", "ChatAnthropic": "anthropic"}
 
 
-def resolve(model: ModelLike | None, *, cache: Cache | None = None, limiter: Limiter | None = None) -> Model:
-    """With no model: ASKTWICE_MODEL, else `local`. A key that happens to be set never chooses a paid one."""
-    if model is None:
-        model = os.environ.get("ASKTWICE_MODEL") or "local"
+def resolve(model: ModelLike | None) -> Model:
+    model = default_name() if model is None else model
     if isinstance(model, str):
         model = _named(model.strip())
     elif isinstance(model, LocalChatModel):
@@ -39,7 +33,7 @@ def resolve(model: ModelLike | None, *, cache: Cache | None = None, limiter: Lim
         model = _hosted(provider, Client(model))
     elif not isinstance(model, Model):
         raise InputError(f"A model is a name or a LangChain BaseChatModel, not {type(model).__name__}.")
-    return replace(model, cache=cache, limiter=limiter) if cache or limiter else model
+    return model
 
 
 def _named(spec: str) -> Model:
@@ -75,16 +69,14 @@ def _embedded(chat: LocalChatModel) -> Model:
     name = "local" if chat.source == DEFAULT_SOURCE else f"local:{chat.source}"
     file = Path(chat.source).expanduser()
     endpoint = f"local:{file.resolve()}:{file.stat().st_size}" if file.is_file() else f"local:{chat.source}"
-    return Model(name, endpoint, Client(chat), defaults=EMBEDDED, price=free, prepare=chat.prepare)
+    return Model(name, endpoint, Client(chat, prepare=chat.prepare).attempt, EMBEDDED, free)
 
 
 def _hosted(provider: str, client: Client, name: str | None = None, named_url: str | None = None) -> Model:
-    chat = client.chat
+    chat, url = client.chat, client.url
     name = name or str(getattr(chat, "model_name", None) or getattr(chat, "model", None) or "")
-    url = str(getattr(chat, "openai_api_base", None) or getattr(chat, "base_url", None) or "")
-    secrets = find_secrets(chat, url)
     label = f"{provider}:{name}" if name else provider
-    endpoint = redact(f"{label}@{public_url(url)}" if url else label, secrets)
+    endpoint = redact(f"{label}@{public_url(url)}" if url else label, client.secrets)
     # A server of the caller's own has its own prices.
     price = list_price(provider.removesuffix("_genai"), name) if name and not named_url else None
-    return Model(endpoint if named_url else label, endpoint, client, price=price, secrets=secrets)
+    return Model(endpoint if named_url else label, endpoint, client.attempt, price=price)

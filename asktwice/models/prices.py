@@ -1,6 +1,7 @@
 """List prices in US dollars, from the table that genai-prices ships. Nothing is fetched."""
 
 from collections.abc import Callable
+from functools import partial
 
 Price = Callable[[int, int], float]
 
@@ -11,14 +12,15 @@ def free(input_tokens: int, output_tokens: int) -> float:
 
 def list_price(provider: str, model: str) -> Price | None:
     """The cost of a call from its token counts, before any discount for cached input; None for an unknown model."""
-    from genai_prices import Usage, calc_price
-
-    def price(input_tokens: int, output_tokens: int) -> float:
-        usage = Usage(input_tokens=input_tokens, output_tokens=output_tokens)
-        return float(calc_price(usage, model, provider_id=provider).total_price)
-
     try:
-        price(1, 1)
+        _cost(provider, model, 1, 1)
     except LookupError:
         return None
-    return price
+    return partial(_cost, provider, model)
+
+
+def _cost(provider: str, model: str, input_tokens: int, output_tokens: int) -> float:
+    from genai_prices import Usage, calc_price
+
+    usage = Usage(input_tokens=input_tokens, output_tokens=output_tokens)
+    return float(calc_price(usage, model, provider_id=provider).total_price)

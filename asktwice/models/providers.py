@@ -4,6 +4,7 @@ import os
 import re
 import sys
 from collections.abc import AsyncIterator
+from urllib.parse import parse_qsl
 
 from langchain_core.language_models import BaseChatModel
 from pydantic import SecretStr
@@ -30,11 +31,13 @@ def openai(name: str, url: str | None) -> BaseChatModel:
     key = _key(url, "OPENAI_API_KEY")
     from langchain_openai import ChatOpenAI
 
-    base_url = url or os.environ.get("OPENAI_BASE_URL") or None
+    # The SDK appends its paths to the URL as it stands, so a query must be given apart.
+    base_url, _, query = (url or os.environ.get("OPENAI_BASE_URL", "")).partition("?")
     return ChatOpenAI(
         model=name,
         api_key=key,
-        base_url=base_url,
+        base_url=base_url or None,
+        default_query=dict(parse_qsl(query)) or None,
         timeout=_SOCKET_TIMEOUT,
         max_retries=0,
         # Compatible servers speak Chat Completions. At OpenAI itself, some models have only the Responses API.

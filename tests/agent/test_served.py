@@ -24,10 +24,11 @@ def test_langgraph_json_serves_the_gate_the_chat_and_every_regime():
         assert served.build_served(name, {}).name == name
 
 
-def test_with_no_key_the_embedded_model_is_served_but_not_yet_loaded():
+def test_with_no_key_the_embedded_model_is_served_but_not_yet_loaded(tmp_path, monkeypatch):
+    monkeypatch.setenv("ASKTWICE_CACHE", str(tmp_path))
     gate = served.build_served("gate", {"model": "", "method": None}).builder
     assert (gate.setup.model.name, gate.method.name) == ("local", "dba-i")
-    assert gate.setup.model.prepare is not None
+    assert not any(tmp_path.iterdir())
 
 
 @pytest.mark.parametrize("field", ["model", "judge"])

@@ -1,5 +1,6 @@
 """The grid from Python."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -9,8 +10,10 @@ import pandas as pd
 
 from asktwice.evals.frames import Run, read_run
 from asktwice.evals.grid.rehearsal import rehearse
-from asktwice.evals.grid.runner import Runner
+from asktwice.evals.grid.runner import Runner, run_grid
 from asktwice.evals.grid.spec import Grid
+
+logger = logging.getLogger(__name__)
 
 Sources = str | Path | Sequence[str | Path]
 
@@ -26,10 +29,12 @@ def run(sources: Sources, out: str | Path, *, progress: bool = True, **settings:
         sources: Files, datasets' names, or "NAME=FILE".
         progress: Whether to draw a bar on stderr.
         settings: `models` (names or BaseChatModels, or a dict that names each), `methods`, `regimes`, `probes`,
-            `judge`, `planner`, `second_model`, `scorer`, `limit`, `seed`, `columns`, `concurrency`, and the options of
-            docs/settings.md.
+            `judge`, `planner`, `second_model`, `scorer`, `limit`, `seed`, `columns`, `concurrency`,
+            `requests_per_minute`, `max_calls`, `max_cost`, `scheduler`, and the options of docs/settings.md.
     """
-    Runner(Grid.read({"sources": sources, **settings})).run(out, progress=progress)
+    tally = run_grid(Grid.read({"sources": sources, **settings}), out, progress=progress)
+    if tally.stopped:
+        logger.warning("The run stopped early, because %s. The same call goes on from there.", tally.stopped)
     return read_run(out)
 
 

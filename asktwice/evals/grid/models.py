@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,6 +10,7 @@ from langchain_core.language_models import BaseChatModel
 
 from asktwice.errors import InputError
 from asktwice.evals.grid.spec import Grid
+from asktwice.models.budget import Budget
 from asktwice.models.limiter import Limiter
 from asktwice.models.model import Model
 from asktwice.models.names import resolve
@@ -28,6 +30,7 @@ class Roles:
     second_model: Model | None
     scorer: Model | Scorer | None
     borrowed: bool
+    budget: Budget
 
     @property
     def everyone(self) -> list[Model]:
@@ -35,9 +38,10 @@ class Roles:
         return [each for each in (*self.models, *helpers) if isinstance(each, Model)]
 
 
-def resolve_roles(grid: Grid) -> Roles:
+def resolve_roles(grid: Grid, resolve: Callable[[Any], Model] = resolve) -> Roles:
     """Check names and keys. The models are the grid's own copies, and have no cache yet."""
     limiters: dict[str, Limiter] = {}
+    budget = Budget(grid.max_calls, grid.max_cost)
     objects = []
 
     def own(given: Any, name: str | None = None) -> Model:
@@ -46,13 +50,15 @@ def resolve_roles(grid: Grid) -> Roles:
         if isinstance(given, BaseChatModel):
             objects.append(given)
             endpoint += f"#{_identity(given, name)}"
-        limiter = limiters.setdefault(endpoint, Limiter(grid.concurrency))
+        if grid.max_cost and model.price is None:
+            raise InputError(f"The price of {model.name} is unknown, so --max-cost cannot hold. Use --max-calls.")
+        limiter = limiters.setdefault(endpoint, Limiter(grid.concurrency, grid.requests_per_minute, budget))
         return replace(model, name=name or model.name, endpoint=endpoint, limiter=limiter)
 
-    if isinstance(grid.models, dict) and grid.models:
+    if isinstance(grid.models, dict):
         models = [own(given, name) for name, given in grid.models.items()]
     else:
-        models = [own(given) for given in grid.models or [None]]
+        models = [own(given) for given in grid.models]
     names = [model.name for model in models]
     if twice := next((name for name in names if names.count(name) > 1), None):
         raise InputError(
@@ -63,7 +69,7 @@ def resolve_roles(grid: Grid) -> Roles:
     planner = None if grid.planner is None else own(grid.planner)
     second_model = None if grid.second_model is None else own(grid.second_model)
     scorer = own(grid.scorer) if isinstance(grid.scorer, str | BaseChatModel | Model) else grid.scorer
-    return Roles(models, judge, planner, second_model, scorer, borrowed=bool(objects))
+    return Roles(models, judge, planner, second_model, scorer, bool(objects), budget)
 
 
 def scorer_identity(scorer: Model | Scorer) -> str:

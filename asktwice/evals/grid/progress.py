@@ -15,6 +15,7 @@ class Tally:
 
     `kept` were finished before. `paid` counts the replies that were not in the store, grading included.
     `probes` counts one for each question, model, regime and probe, and `probes_done` those with a result.
+    `stopped` says why the budget left some questions undone.
     """
 
     questions: int = 0
@@ -24,6 +25,7 @@ class Tally:
     probes: int = 0
     probes_done: int = 0
     first_error: str | None = None
+    stopped: str | None = None
     paid: Usage = field(default_factory=Usage)
 
     def count_question(self, failures: Sequence[str], probes: int) -> None:

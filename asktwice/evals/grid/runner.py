@@ -11,6 +11,7 @@ from pathlib import Path
 
 from asktwice.errors import AskTwiceError, InputError
 from asktwice.evals.datasets import load_all
+from asktwice.evals.grid.cluster import Cluster
 from asktwice.evals.grid.lane import Job, Lane
 from asktwice.evals.grid.models import resolve_roles
 from asktwice.evals.grid.progress import Bar, Tally
@@ -21,6 +22,7 @@ from asktwice.evals.store import Store, Writer
 from asktwice.models.bridge import caller_blocks, run_blocking
 from asktwice.models.cache import Cache
 from asktwice.models.defaults import EMBEDDED
+from asktwice.models.local.engine import slots
 from asktwice.models.request import Request
 from asktwice.state.records import Call
 
@@ -31,12 +33,18 @@ WORKERS_PER_CALL = 2
 _SECONDS_TO_STOP = 5
 
 
+def run_grid(grid: Grid, folder: str | Path, *, progress: bool) -> Tally:
+    """Run here, or on the grid's Dask cluster."""
+    with Cluster(grid) if grid.scheduler else nullcontext() as cluster:
+        return Runner(grid, cluster).run(folder, progress=progress)
+
+
 class Runner:
     """Making one checks the sources, rows, models, keys, methods and settings, and neither calls nor writes."""
 
-    def __init__(self, grid: Grid) -> None:
-        self.grid = grid
-        self.roles = resolve_roles(grid)
+    def __init__(self, grid: Grid, cluster: Cluster | None = None) -> None:
+        self.grid, self._cluster = grid, cluster
+        self.roles = cluster.roles if cluster else resolve_roles(grid)
         datasets = load_all(grid.sources, limit=grid.limit, seed=grid.seed, columns=grid.columns)
         self.lanes = [Lane(grid, self.roles, model, dataset) for model in self.roles.models for dataset in datasets]
         for name in grid.probes:
@@ -52,7 +60,7 @@ class Runner:
 
     def run(self, folder: str | Path, *, progress: bool) -> Tally:
         """Make the results that the folder lacks. A failure that every call would meet raises; others are stored."""
-        tally = Tally()
+        tally = Tally(paid=self.roles.budget.paid)
         with _CountingWriter(folder, tally) as store:
             store.put_meta("reference_date", self.pin_date(store).isoformat())
             dropped = 0
@@ -80,15 +88,22 @@ class Runner:
                     stopped.wait(_SECONDS_TO_STOP)  # After Ctrl-C, the workers must be gone before the store closes.
         return tally
 
-    async def _work(self, store: Writer, tally: Tally, stopped: threading.Event) -> None:
+    async def _work(self, store: "_CountingWriter", tally: Tally, stopped: threading.Event) -> None:
         # A thread for each call costs more, and is needed only for an object that may belong to another event loop.
         caller_blocks.set(self.roles.borrowed)
+        cluster, budget = self._cluster, self.roles.budget
 
         async def worker(jobs: Iterator[tuple[Lane, Job]]) -> None:
             for lane, job in jobs:
-                outcome = await do_job(lane, job)
+                outcome = await (cluster.do_job if cluster else do_job)(lane, job)
+                if failure := store.failure or (cluster and cluster.failure):
+                    raise failure
                 if fatal := next((model.fatal for model in self.roles.everyone if model.fatal), None):
                     raise AskTwiceError(f"The run stopped, because {fatal}. Finished work is kept in {store.folder}.")
+                if budget.reached and outcome.failures:
+                    # This is no error row, and the other workers' calls in flight are left to finish.
+                    tally.stopped = budget.reached
+                    return
                 store.put(outcome.results)
                 if outcome.failures and not tally.errors:
                     logger.warning("Question %r failed, and the run goes on: %r", job.item.id, outcome.failures[0])
@@ -98,12 +113,15 @@ class Runner:
             async with asyncio.TaskGroup() as workers:
                 for model in self.roles.models:
                     jobs = _in_turn([lane for lane in self.lanes if lane.setup.model is model])
-                    # The embedded model makes one call at a time, so more questions at once would only finish later.
-                    for _ in range(1 if model.defaults is EMBEDDED else self.grid.concurrency * WORKERS_PER_CALL):
+                    # The embedded model queues the calls beyond its slots, so more questions would only finish later.
+                    here = model.defaults == EMBEDDED and not cluster
+                    for _ in range(slots() if here else self.grid.concurrency * WORKERS_PER_CALL):
                         workers.create_task(worker(jobs))
         except ExceptionGroup as group:
             raise group.exceptions[0] from None
         finally:
+            if cluster:
+                await cluster.stop()
             stopped.set()
 
 
@@ -130,12 +148,22 @@ def _check_applies(name: str, lanes: list[Lane]) -> None:
 
 
 class _CountingWriter(Writer):
-    """A reply is put in the store exactly when it was paid for."""
+    """A reply is put in the store exactly when it was paid for. After one `failure`, no more may be paid for."""
 
     def __init__(self, folder: str | Path, tally: Tally) -> None:
         super().__init__(folder)
         self._tally = tally
+        self.failure: AskTwiceError | None = None
+
+    def get_reply(self, key: str) -> Call | None:
+        if self.failure:
+            raise self.failure
+        return super().get_reply(key)
 
     def put_reply(self, key: str, request: Request, call: Call) -> None:
         self._tally.paid.add(call)
-        super().put_reply(key, request, call)
+        try:
+            super().put_reply(key, request, call)
+        except AskTwiceError as error:
+            self.failure = error
+            raise

@@ -10,6 +10,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StrictInt, V
 from asktwice.errors import InputError, look_up
 from asktwice.evals.datasets.benchmarks import BENCHMARKS
 from asktwice.evals.datasets.sources import EXAMPLES
+from asktwice.models.defaults import default_name
 from asktwice.state.options import Options
 from asktwice.state.task import describe
 
@@ -27,7 +28,7 @@ Names = Annotated[tuple[str, ...], BeforeValidator(_several)]
 class Grid(BaseModel):
     """Each field is described in docs/evaluating.md. `models` may be a dict, from a name of the caller's choice."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid")
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     sources: Annotated[tuple[str | Path, ...], BeforeValidator(_several)] = ()
     models: Annotated[
@@ -44,6 +45,10 @@ class Grid(BaseModel):
     seed: StrictInt = 0
     columns: dict[str, str] = {}
     concurrency: StrictInt = Field(default=8, ge=1, le=MAX_CONCURRENCY)
+    requests_per_minute: float | None = Field(default=None, gt=0)
+    max_calls: StrictInt | None = Field(default=None, ge=1)
+    max_cost: float | None = Field(default=None, gt=0)
+    scheduler: str | None = Field(default=None, min_length=1)
     options: Options = Options()
 
     @classmethod
@@ -55,13 +60,17 @@ class Grid(BaseModel):
         options = Options.read({name: value for name, value in given.items() if name not in known})
         own = {name: value for name, value in given.items() if name in known and value is not None}
         try:
-            grid = cls.model_validate({**own, "options": options})
+            grid = cls.model_validate({**own, "models": own.get("models") or default_name(), "options": options})
         except ValidationError as error:
             raise InputError(f"A setting cannot be used. {describe(error)}.") from None
         if not grid.sources:
             raise InputError("There is nothing to run. Name a file of questions, or a dataset such as `example`.")
         if grid.scorer is not None and options.sampling.best_of == 1:
             raise InputError("A scorer picks the best of several samples. Ask for those with --sampling faithfulness.")
+        models = grid.models.values() if isinstance(grid.models, dict) else grid.models
+        everyone = (*models, grid.judge, grid.planner, grid.second_model, grid.scorer)
+        if grid.scheduler and not all(isinstance(each, str | None) for each in everyone):
+            raise InputError("Dask workers build their own models, so with a scheduler give each model by its name.")
         return grid
 
 

@@ -1,16 +1,19 @@
-"""One loaded model per source and process, which takes calls from any thread and runs them in order."""
+"""One loaded model per source and process, which takes calls from any thread and starts them in order."""
 
 import asyncio
+import os
 import threading
 from concurrent.futures import Future
 from pathlib import Path
 from typing import Any
 
-from asktwice.errors import AskTwiceError
+from asktwice.errors import AskTwiceError, InputError
 from asktwice.models.bridge import in_thread
 from asktwice.models.local.cache import cache_folder, model_file
 from asktwice.models.local.prefixes import Prefixes, Turns
 from asktwice.models.local.server import Server
+
+MAX_SLOTS = 32
 
 _engines: dict[Path, "Engine"] = {}
 _engines_lock = threading.Lock()
@@ -18,6 +21,14 @@ _engines_lock = threading.Lock()
 
 def is_file(source: str) -> bool:
     return source.lower().endswith(".gguf")
+
+
+def slots() -> int:
+    """How many calls are decoded together."""
+    given = os.environ.get("ASKTWICE_LOCAL_SLOTS", "").strip() or "1"
+    if not given.isdecimal() or not 1 <= int(given) <= MAX_SLOTS:
+        raise InputError(f"ASKTWICE_LOCAL_SLOTS is {given!r}. Set it to a number from 1 to {MAX_SLOTS}.")
+    return int(given)
 
 
 def engine_for(source: str) -> "Engine":
@@ -37,7 +48,11 @@ class Engine:
         self._file = file
         self._loaded: tuple[Server, Prefixes] | None = None
         self._loading = threading.Lock()
-        self._turn = asyncio.Lock()
+        self._reading = asyncio.Lock()
+        self._free: asyncio.Queue[int] = asyncio.Queue()
+        for slot in range(slots()):
+            self._free.put_nowait(slot)
+        self._slots = self._free.qsize()
         self._loop = asyncio.new_event_loop()
         threading.Thread(target=self._loop.run_forever, name="asktwice-local", daemon=True).start()
 
@@ -53,7 +68,7 @@ class Engine:
                 try:
                     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
                     prefixes = Prefixes(folder, self._file)
-                    self._loaded = Server(self._file, folder), prefixes
+                    self._loaded = Server(self._file, folder, self._slots), prefixes
                 except OSError as error:
                     raise AskTwiceError(f"Could not start the embedded model: {error}.") from error
             return self._loaded
@@ -63,17 +78,28 @@ class Engine:
         return asyncio.run_coroutine_threadsafe(self._complete(turns, sampling), self._loop)
 
     async def _complete(self, turns: Turns, sampling: dict[str, Any]) -> dict[str, Any]:
-        async with self._turn:
+        slot = await self._free.get()
+        try:
             server, prefixes = await in_thread(self.load)
             prompt = await _render(server, turns)
-            opening = turns[:-1]
-            if await prefixes.restore(server, opening) < len(opening):
-                server, _ = await in_thread(self.load)  # llama.cpp aborts on a damaged state file.
+            if await prefixes.restore(server, slot, turns[:-1]) < len(turns) - 1:
+                server = await self._read_opening(slot, turns)
+            return await server.post("/completion", prompt=prompt, id_slot=slot, **sampling)
+        finally:
+            self._free.put_nowait(slot)
+
+    async def _read_opening(self, slot: int, turns: Turns) -> Server:
+        """Evaluate all turns but the last and save the state, unless another slot has done so meanwhile."""
+        opening = turns[:-1]
+        async with self._reading:
+            server, prefixes = await in_thread(self.load)  # llama.cpp aborts on a damaged state file.
+            if await prefixes.restore(server, slot, opening) < len(opening):
+                server, _ = await in_thread(self.load)
                 # An empty last turn suits every chat template. The server drops it when the real one comes.
                 stem = await _render(server, [*opening, turns[-1] | {"content": ""}])
-                await server.post("/completion", prompt=stem, n_predict=0)
-                await prefixes.save(server, opening)
-            return await server.post("/completion", prompt=prompt, **sampling)
+                await server.post("/completion", prompt=stem, id_slot=slot, n_predict=0)
+                await prefixes.save(server, slot, opening)
+        return server
 
 
 async def _render(server: Server, turns: Turns) -> str:

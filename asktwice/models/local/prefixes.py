@@ -30,13 +30,13 @@ class Prefixes:
         status = model.stat()
         self._identity = [str(model), status.st_size, status.st_mtime_ns, version("xllamacpp")]
 
-    async def restore(self, server: Server, turns: Turns) -> int:
-        """Load the longest saved start of `turns` into the server, and return its number of turns."""
+    async def restore(self, server: Server, slot: int, turns: Turns) -> int:
+        """Load the longest saved start of `turns` into a slot, and return its number of turns."""
         for length in range(len(turns), 0, -1):
             file = self._file(turns[:length])
             if await in_thread(file.exists):
                 try:
-                    await server.post("/slots/0?action=restore", filename=file.name)
+                    await server.post(f"/slots/{slot}?action=restore", filename=file.name)
                     await in_thread(partial(os.utime, file))
                 except (AskTwiceError, OSError):
                     await in_thread(partial(file.unlink, missing_ok=True))
@@ -44,12 +44,12 @@ class Prefixes:
                 return length
         return 0
 
-    async def save(self, server: Server, turns: Turns) -> None:
-        """Keep the server's state as that of `turns`."""
+    async def save(self, server: Server, slot: int, turns: Turns) -> None:
+        """Keep a slot's state as that of `turns`."""
         unfinished = self._folder / f"{secrets.token_hex(8)}.incomplete"
         with suppress(AskTwiceError, OSError):
             try:
-                await server.post("/slots/0?action=save", filename=unfinished.name)
+                await server.post(f"/slots/{slot}?action=save", filename=unfinished.name)
                 await in_thread(partial(unfinished.replace, self._file(turns)))
             finally:
                 await in_thread(partial(unfinished.unlink, missing_ok=True))

@@ -25,9 +25,9 @@ CONTEXT_TOKENS = 4096
 class Server:
     """A loaded model behind a loopback port and a random key. Constructing it blocks until the model is loaded."""
 
-    def __init__(self, model: Path, prefixes: Path) -> None:
+    def __init__(self, model: Path, prefixes: Path, slots: int) -> None:
         key = secrets.token_urlsafe()
-        settings = {"model": str(model), "prefixes": str(prefixes), "context": CONTEXT_TOKENS, "key": key}
+        settings = [str(model), str(prefixes), CONTEXT_TOKENS, slots, key]
         with tempfile.TemporaryFile() as log:
             self.process = subprocess.Popen(
                 [sys.executable, "-P", str(Path(__file__).with_name("worker.py"))],

@@ -12,18 +12,18 @@ import xllamacpp
 
 
 def main() -> None:
-    settings = json.loads(sys.stdin.readline())
+    model, prefixes, context, slots, key = json.loads(sys.stdin.readline())
     params = xllamacpp.CommonParams()
-    params.model.path = settings["model"]
-    params.n_ctx = settings["context"]
-    params.slot_save_path = settings["prefixes"] + os.sep
+    params.model.path = model
+    params.n_ctx = context * slots
+    params.slot_save_path = prefixes + os.sep
     params.hostnames = ["127.0.0.1"]
     params.port = 0
-    params.api_keys = [settings["key"]]
+    params.api_keys = [key]
     params.ui = False
     params.verbosity = 1  # Errors only.
     params.warmup = False
-    params.n_parallel = 1
+    params.n_parallel = slots
     params.cache_ram_mib = 0  # Prefixes are kept on disk instead.
     params.swa_full = True  # Without it, a sliding-window model cannot go on from a kept prefix.
     params.n_batch = params.n_ubatch = 128  # A cancelled call stops between batches.

@@ -1,0 +1,117 @@
+"""What a Dask worker does for a run: it runs the graphs, and sends requests with its own keys.
+
+It has no store, and decides nothing about when to send: each call goes to the run, which answers from its store or
+has a worker send it. See `cluster.py`.
+"""
+
+import asyncio
+import pickle
+from collections.abc import Callable, Coroutine
+from importlib.metadata import version
+from typing import Any
+
+from asktwice import prompts
+from asktwice.evals.datasets import Dataset
+from asktwice.evals.grid.lane import Job, Lane
+from asktwice.evals.grid.link import Link
+from asktwice.evals.grid.models import resolve_roles
+from asktwice.evals.grid.question import Outcome, do_job
+from asktwice.evals.grid.spec import Grid
+from asktwice.models.bridge import in_thread, on_background_loop
+from asktwice.models.cache import Cache
+from asktwice.models.defaults import Defaults
+from asktwice.models.failures import Failure
+from asktwice.models.model import Model
+from asktwice.models.names import resolve
+from asktwice.models.prices import Price
+from asktwice.models.request import Request
+from asktwice.state.options import Options
+from asktwice.state.records import Call
+
+POLL_SECONDS = 2.0
+# After this long with no word from the other end, it is taken for dead.
+SILENCE_SECONDS = 60.0
+
+# A model's name, endpoint, defaults and price: all of it but its client and key.
+Description = tuple[str, str, Defaults, Price | None]
+
+_shifts: dict[str, "Shift"] = {}
+
+
+def release() -> str:
+    """Workers must run the same code and prompts as the run."""
+    return f"{version('asktwice')} (prompts {prompts.version()})"
+
+
+async def exchange(shift: str, batch: bytes | None) -> bytes:
+    """What Dask calls: take the run's messages, or with None wait for ours. The graphs stay off Dask's own loop."""
+    return await asyncio.wrap_future(on_background_loop(_exchange(shift, batch)))
+
+
+async def _exchange(name: str, batch: bytes | None) -> bytes:
+    if name not in _shifts:
+        _shifts[name] = Shift(name)
+    shift = _shifts[name]
+    shift.heard()
+    if batch is None:
+        return pickle.dumps(await shift.link.take(POLL_SECONDS))
+    shift.link.deliver(pickle.loads(batch))
+    return b""
+
+
+class Shift:
+    """One worker's part in one run."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self.link = Link({"open": self._open, "job": self._job, "send": self._send, "close": self._close})
+        self._models: dict[str, Model] = {}
+        self._lanes: dict[tuple[str, str], Lane] = {}
+        self._timer: asyncio.TimerHandle | None = None
+
+    def heard(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+        self._timer = asyncio.get_running_loop().call_later(SILENCE_SECONDS, self._end)
+
+    async def _open(self, grid: Grid) -> tuple[str, dict[str, Description]]:
+        def resolve_once(name: str) -> Model:
+            if name not in self._models:
+                self._models[name] = resolve(name)
+            return self._models[name]
+
+        self._grid, self._roles = grid, await in_thread(lambda: resolve_roles(grid, resolve_once))
+        for number, model in enumerate(self._roles.everyone):
+            model.cache = _Relay(self.link, number)
+        return release(), {name: (m.name, m.endpoint, m.defaults, m.price) for name, m in self._models.items()}
+
+    async def _job(self, model_name: str, dataset: str, options: Options, job: Job) -> Outcome:
+        if (key := (model_name, dataset)) not in self._lanes:
+            model = next(model for model in self._roles.models if model.name == model_name)
+            grid = self._grid.model_copy(update={"options": options})
+            self._lanes[key] = Lane(grid, self._roles, model, Dataset(dataset, ()))
+        return await do_job(self._lanes[key], job)
+
+    async def _send(self, name: str, request: Request, timeout: float) -> Call | Failure:
+        return await self._models[name].send(request, timeout)
+
+    async def _close(self) -> None:
+        self._end()
+
+    def _end(self) -> None:
+        self.link.cancel()
+        _shifts.pop(self._name, None)
+
+
+class _Relay(Cache):
+    """Hands each call of one of the grid's models to the run."""
+
+    def __init__(self, link: Link, model: int) -> None:
+        self._link, self._model = link, model
+
+    async def fetch(self, key: str, request: Request, send: Callable[[], Coroutine[Any, Any, Call]]) -> Call:
+        call: Call = await self._link.ask("call", self._model, request)
+        return call
+
+    def reject(self, key: str) -> None:
+        self._link.tell("reject", self._model, key)

@@ -3,6 +3,7 @@
 import asyncio
 import re
 import threading
+import weakref
 from collections.abc import AsyncIterator, Callable
 from dataclasses import replace
 from typing import Any, Literal
@@ -45,6 +46,9 @@ class Client:
         hide_from_request_logs(self.secrets)
         self._reconnect, self._prepare = reconnect, prepare
         self._by_loop: dict[asyncio.AbstractEventLoop, tuple[BaseChatModel, AsyncIterator[None]]] = {}
+        # Held from outside, so that the garbage collector never closes their sockets first. The loop would then stop
+        # reading from whichever new connections had been given the same descriptors.
+        weakref.finalize(self, self._by_loop.clear).atexit = False
         self._lock = threading.Lock()
         self._fields = type(chat).model_fields
         self._unsupported: set[str] = {"temperature", "top_p"} if has_no_temperature(chat) else set()
@@ -126,8 +130,9 @@ class Client:
         if loop not in self._by_loop:
             with self._lock:
                 chat = self._reconnect() if self._by_loop else self.chat
-                still_open = {each: held for each, held in self._by_loop.items() if not each.is_closed()}
-                self._by_loop = still_open | {loop: (chat, closer := close_with_loop(chat))}
+                for closed in [each for each in self._by_loop if each.is_closed()]:
+                    del self._by_loop[closed]
+                self._by_loop[loop] = chat, (closer := close_with_loop(chat))
             await anext(closer)
         return self._by_loop[loop][0]
 

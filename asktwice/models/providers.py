@@ -47,11 +47,19 @@ def openai(name: str, url: str | None) -> BaseChatModel:
 
 def google(name: str, url: str | None) -> BaseChatModel:
     key = _key(url, "GOOGLE_API_KEY", "GEMINI_API_KEY")
+    import httpx
     from langchain_google_genai import ChatGoogleGenerativeAI
 
-    base_url = url or os.environ.get("GOOGLE_GEMINI_BASE_URL") or None
     return ChatGoogleGenerativeAI(
-        model=name, api_key=key, base_url=base_url, vertexai=False, timeout=_SOCKET_TIMEOUT, max_retries=1
+        model=name,
+        api_key=key,
+        base_url=url or os.environ.get("GOOGLE_GEMINI_BASE_URL") or None,
+        vertexai=False,
+        timeout=_SOCKET_TIMEOUT,
+        max_retries=1,
+        # By default this client's pool stops at 100 calls, and past 20 it closes idle connections that it has already
+        # promised to a request. A connection for each call has neither fault.
+        client_args={"limits": httpx.Limits(max_connections=None, max_keepalive_connections=0)},
     )
 
 

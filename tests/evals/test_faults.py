@@ -47,10 +47,12 @@ def test_a_killed_run_loses_only_the_calls_in_flight(stand_in, tmp_path):
     assert 0 < through_kills(stand_in, tmp_path, kills=2) <= 2 * 8
 
 
-def test_256_calls_in_flight_finish(stand_in, go):
-    stand_in.set(delay=2)
-    assert "error" not in set(go(stand_in.model(), 300, concurrency=256).decisions["status"])
-    assert 64 < stand_in.counts()["peak"] <= 256
+@pytest.mark.parametrize("client", ["openai", "google"])
+def test_256_calls_in_flight_finish(stand_in, go, client):
+    stand_in.set(delay=3)
+    rows = go(stand_in.model(client), 400, regimes="direct", concurrency=256).regimes
+    assert list(rows["status"]) == ["answered"] * 400
+    assert 100 < stand_in.counts()["peak"] <= 256
 
 
 @pytest.mark.parametrize("client", ["openai", "google"])

@@ -1,7 +1,9 @@
 """The real clients, against a loopback server."""
 
 import asyncio
+import gc
 import socket
+import warnings
 
 import pytest
 from langchain_openai import ChatOpenAI
@@ -222,3 +224,16 @@ def test_a_key_in_a_url_is_not_part_of_the_models_name():
     with Server() as server:
         decision = ask(QUESTION, server.model().replace("//", f"//user:{KEY}@"))
     assert (decision.answer, decision.model) == ("Dublin", server.model())
+
+
+def test_a_dropped_gate_closes_its_connections_before_the_collector_does():
+    async def use_and_drop(server):
+        await build_gate(server.model()).ainvoke({"question": QUESTION})
+        gc.collect()
+        await asyncio.sleep(0.05)
+
+    gc.collect()
+    with Server() as server, warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", ResourceWarning)
+        asyncio.run(use_and_drop(server))
+    assert [str(each.message) for each in caught if each.category is ResourceWarning] == []

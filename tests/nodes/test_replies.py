@@ -99,6 +99,7 @@ def test_a_reply_with_no_answer_is_unreadable(reply):
         ("Bram Stoker is the author of Dracula", "Who is the author of Dracula?", "Bram Stoker"),
         ("Pablo Picasso was born on 25 October 1881", "When was the painter of Guernica born?", "25 October 1881"),
         ("**Dracula** was written by **Bram Stoker**.", "Who wrote Dracula?", "Bram Stoker"),
+        ("The **Main** flows through Frankfurt am Main.", "Which river flows through Frankfurt am Main?", "Main"),
         ("The taller is **Kibo**.", "Which is taller, Kibo or Batian?", "Kibo"),
         ("Certainly not **Lyon**", "Which city?", "Certainly not Lyon"),
         ("**Lyon** and **Paris**", "Which cities?", "Lyon and Paris"),

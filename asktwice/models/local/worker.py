@@ -24,6 +24,7 @@ def main() -> None:
     params.verbosity = 1  # Errors only.
     params.warmup = False
     params.n_parallel = slots
+    params.kv_unified = True  # Otherwise, slots that are not neighbours each take a pass over the weights.
     params.cache_ram_mib = 0  # Prefixes are kept on disk instead.
     params.swa_full = True  # Without it, a sliding-window model cannot go on from a kept prefix.
     params.n_batch = params.n_ubatch = 128  # A cancelled call stops between batches.

@@ -99,7 +99,8 @@ def _in_bold(answer: str, reply: str, question: str) -> str | None:
     """The one part of the answer's sentence that is in bold. Of several, those that the question gave do not count."""
     spans = {_bare(span) for span in re.findall(r"\*\*([^*\n]{1,200})\*\*", reply)[:20]}
     spans = {span for span in spans if span and span in answer}
-    if " or " not in question:
+    # A sentence that only rearranges the question can still answer it: "The **Main** flows through Frankfurt am Main".
+    if " or " not in question and (len(spans) > 1 or _stems(answer) - _stems(question)):
         spans = {span for span in spans if not _stems(span) <= _stems(question)}
     if len(spans) != 1 or ";" in answer:
         return None

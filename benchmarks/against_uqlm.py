@@ -2,7 +2,7 @@
 
 UQLM brings torch, so it gets an environment of its own. From the project's root:
 
-    python -m venv /tmp/uqlm && /tmp/uqlm/bin/pip install uqlm langchain-openai
+    python -m venv /tmp/uqlm && /tmp/uqlm/bin/pip install uqlm langchain-openai "pyarrow<22"
     python -m benchmarks.against_uqlm /tmp/uqlm/bin/python [NLI_MODEL]
 """
 
@@ -22,7 +22,10 @@ from uqlm import BlackBoxUQ
 
 model, folder, *nli = sys.argv[1:]
 questions = [row["question"] for row in csv.DictReader(open(f"{folder}/questions.csv"))]
-scorer = BlackBoxUQ(llm=ChatOpenAI(model=model, temperature=0), **({"nli_model_name": nli[0]} if nli else {}))
+# Its default scorers, by name: UQLM 0.6.7 fails when they are left out.
+settings = {"scorers": ["semantic_negentropy", "noncontradiction", "exact_match", "cosine_sim"]}
+settings |= {"nli_model_name": nli[0]} if nli else {}
+scorer = BlackBoxUQ(llm=ChatOpenAI(model=model, temperature=0), **settings)
 wall, cpu = time.perf_counter(), time.process_time()
 scores = asyncio.run(scorer.generate_and_score(prompts=questions, show_progress_bars=False)).to_df()
 assert len(scores) == len(questions)

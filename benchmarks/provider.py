@@ -10,8 +10,7 @@ import multiprocessing
 import random
 import re
 import time
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import httpx
@@ -19,20 +18,20 @@ import httpx
 FAULTS = ("429", "500", "reset", "cut off", "hang")
 
 
-@dataclass
 class Provider:
-    url: str
+    def __init__(self, url):
+        self.url, self.client = url, httpx.Client(base_url=url, trust_env=False)
 
     def model(self, client="openai"):
         return f"{client}:stand-in@{self.url}{'/v1' if client == 'openai' else ''}"
 
     def set(self, **settings):
         """Change `delay`, `faults` (the share of calls that fail) or `capacity`, and start the counts again."""
-        httpx.put(self.url, json=settings, trust_env=False)
+        self.client.put("/", json=settings)
 
     def counts(self):
         """`requests`, `replies`, the `peak` in flight, and the `seconds` from the first request to the last reply."""
-        return httpx.get(self.url, trust_env=False).json()
+        return self.client.get("/").json()
 
 
 @contextmanager
@@ -43,8 +42,9 @@ def provider(**settings):
     process.start()
     try:
         started = Provider(f"http://127.0.0.1:{ours.recv()}")
-        started.set(**settings)
-        yield started
+        with closing(started.client):
+            started.set(**settings)
+            yield started
     finally:
         process.kill()
         process.join()

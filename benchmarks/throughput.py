@@ -34,22 +34,62 @@ async def main(model, path, in_flight):
 asyncio.run(main(*sys.argv[1:]))
 """
 
+# The same requests through LangChain's client, and for each question idle graphs in the shape of the `dba-a` gate.
+FRAMEWORK = """
+import asyncio, gc, json, sys
+from typing import TypedDict
+from langchain_openai import ChatOpenAI
+from langgraph.graph import StateGraph
+
+class State(TypedDict):
+    question: str
+
+async def idle(state):
+    return {}
+
+def chain(*nodes):
+    graph = StateGraph(State).add_sequence([(f"node{at}", node) for at, node in enumerate(nodes)])
+    return graph.set_entry_point("node0").compile()
+
+async def main(model, path, in_flight):
+    gate = chain(idle, chain(idle, idle), chain(idle, chain(idle, idle, idle, idle)), idle, idle)
+    chat, requests = ChatOpenAI(model=model, temperature=0), iter(json.load(open(path)))
+    async def work():
+        for messages in requests:
+            if "Split the question" in messages[0]["content"]:
+                await gate.ainvoke({"question": ""})
+            await chat.ainvoke(messages)
+    await asyncio.gather(*(work() for _ in range(int(in_flight))))
+
+gc.set_threshold(100_000)
+asyncio.run(main(*sys.argv[1:]))
+"""
+
 
 class Cost(NamedTuple):
+    """`start_up` is the part of `cpu` that came before the first request."""
+
     wall: float
     cpu: float
+    start_up: float
     megabytes: float
 
 
-def measure(server, *command):
+def measure(server, *command, calls=True):
     environment = os.environ | {"OPENAI_BASE_URL": f"{server.url}/v1", "OPENAI_API_KEY": "none"}
-    start = time.perf_counter()
+    before = server.counts()["requests"]
+    start, ticks = time.perf_counter(), 0
     with tempfile.TemporaryFile("w+") as log:
         process = subprocess.Popen([*map(str, command)], env=environment, stdout=log, stderr=log)
+        while calls and server.counts()["requests"] == before:
+            state, *status = Path(f"/proc/{process.pid}/stat").read_text().split()[2:]
+            calls, ticks = state != "Z", int(status[10]) + int(status[11])
+            time.sleep(0.02)
         _, process.returncode, used = os.wait4(process.pid, 0)
         log.seek(0)
         assert process.returncode == 0, log.read()
-    return Cost(time.perf_counter() - start, used.ru_utime + used.ru_stime, used.ru_maxrss / 1024)
+    wall, cpu = time.perf_counter() - start, used.ru_utime + used.ru_stime
+    return Cost(wall, cpu, ticks / os.sysconf("SC_CLK_TCK"), used.ru_maxrss / 1024)
 
 
 def run(server, scratch, questions, in_flight=IN_FLIGHT):
@@ -69,21 +109,23 @@ def rate(server, scratch):
     print(f"  {ideal / counts['seconds']:.1%} from first request to last reply, {ideal / cost.wall:.1%} with start-up")
 
 
-def cpu(server, scratch, questions=400):
+def cpu(server, scratch, questions=600):
     from asktwice.evals.store import Store
-
-    def pair(count):
-        ours, folder = run(server, scratch, count)
-        with Store(folder) as store:
-            sent = [[{"role": role, "content": text} for role, text in each.messages] for each, _ in store.replies()]
-        (folder / "sent.json").write_text(json.dumps(sent))
-        return ours.cpu, measure(server, sys.executable, "-c", BARE, MODEL, folder / "sent.json", IN_FLIGHT).cpu
 
     server.set(delay=0.2)
     print("CPU a question against a bare script that sends the same requests, less each one's start-up. Target: 2.5")
     for _ in range(3):
-        ours, bare = ((long - short) / questions for long, short in zip(pair(questions + 2), pair(2), strict=True))
-        print(f"  {ours / bare:.2f} times ({ours * 1000:.1f} ms against {bare * 1000:.1f} ms)")
+        whole, folder = run(server, scratch, questions)
+        with Store(folder) as store:
+            sent = [[{"role": role, "content": text} for role, text in each.messages] for each, _ in store.replies()]
+        (folder / "sent.json").write_text(json.dumps(sent))
+        arguments = MODEL, folder / "sent.json", IN_FLIGHT
+        scripts = [measure(server, sys.executable, "-c", script, *arguments) for script in (FRAMEWORK, BARE)]
+        ours, floor, bare = ((each.cpu - each.start_up) / questions for each in (whole, *scripts))
+        print(
+            f"  {ours / bare:.2f} times ({ours * 1000:.1f} ms against {bare * 1000:.1f} ms); "
+            f"LangChain and LangGraph alone, {floor / bare:.2f}"
+        )
 
 
 def scale(server, scratch):
@@ -110,7 +152,7 @@ def crowd(server, scratch):
 
 def start(server, scratch):
     bare, ours = (
-        statistics.median(measure(server, sys.executable, *arguments).wall for _ in range(7))
+        statistics.median(measure(server, sys.executable, *arguments, calls=False).wall for _ in range(7))
         for arguments in (["-c", ""], ["-m", "asktwice", "--help"])
     )
     print(f"--help takes {ours - bare:.2f} s more than bare Python, median of 7. Target: 0.5")

@@ -50,6 +50,7 @@ class Client:
         # reading from whichever new connections had been given the same descriptors.
         weakref.finalize(self, self._by_loop.clear).atexit = False
         self._lock = threading.Lock()
+        self._copies: dict[tuple[tuple[str, Any], ...], tuple[BaseChatModel, BaseChatModel]] = {}
         self._fields = type(chat).model_fields
         self._unsupported: set[str] = {"temperature", "top_p"} if has_no_temperature(chat) else set()
 
@@ -108,8 +109,7 @@ class Client:
         fields = {name: value for name, value in settings.items() if name in self._fields}
         fields |= {name: None for name in self._unsupported if name in self._fields}
         if fields:
-            unstreamed = {"disable_streaming": True} | ({"streaming": False} if "streaming" in self._fields else {})
-            chat = chat.model_copy(update=fields | unstreamed)
+            chat = self._copy(chat, fields)
         # A model with no such fields has no settings to restore, so it hears of them only when we sample.
         extra = {name: value for name, value in settings.items() if name not in fields and request.temperature}
         if request.stop:
@@ -122,6 +122,16 @@ class Client:
         if caller_blocks.get():
             return await in_thread(lambda: chat.invoke(messages, config, **extra))
         return await chat.ainvoke(messages, config, **extra)
+
+    def _copy(self, chat: BaseChatModel, fields: dict[str, Any]) -> BaseChatModel:
+        """A copy of our own model is kept, since LangChain serialises each new one. A caller's object may change."""
+        key = tuple(fields.items())
+        original, copy = self._copies.get(key, (None, chat))
+        if original is not chat or self._reconnect is None:
+            unstreamed = {"disable_streaming": True} | ({"streaming": False} if "streaming" in self._fields else {})
+            copy = chat.model_copy(update=fields | unstreamed)
+            self._copies[key] = chat, copy
+        return copy
 
     async def _for_this_loop(self) -> BaseChatModel:
         if self._reconnect is None:

@@ -15,7 +15,7 @@ from huggingface_hub import constants
 from asktwice.errors import AskTwiceError, InputError
 from asktwice.models.local import LocalChatModel, chat
 from asktwice.models.local.cache import cache_folder, model_file
-from asktwice.models.local.engine import engine_for
+from asktwice.models.local.engine import engine_for, slots
 from asktwice.models.local.prefixes import trim
 
 REPO = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -142,6 +142,24 @@ def test_overlapping_calls_from_threads_and_loops_get_their_own_replies(model):
 
     with ThreadPoolExecutor(2) as pool:
         assert list(pool.map(lambda _: asyncio.run(both()), range(2))) == [["Paris", "Madrid"]] * 2
+
+
+def test_slots_decode_calls_together_and_keep_their_replies_apart(first_use):
+    prompts = [capital(country) for country in ("France", "Spain", "Japan")]
+    process = python(
+        "from asktwice.models.local.engine import engine_for\n"
+        f"running = engine_for(model.source).submit([{{'role': 'user', 'content': 'Go on.'}}], {ENDLESS})\n"
+        f"print(*[reply.content for reply in model.batch({prompts!r})], running.done())",
+        env=os.environ | {"ASKTWICE_LOCAL_SLOTS": "3"},
+    )
+    assert process.communicate(timeout=120)[0] == "Paris Madrid Tokyo False\n"
+
+
+@pytest.mark.parametrize("given", ["0", "33", "two"])
+def test_a_bad_number_of_slots_is_refused(monkeypatch, given):
+    monkeypatch.setenv("ASKTWICE_LOCAL_SLOTS", given)
+    with pytest.raises(InputError, match="from 1 to 32"):
+        slots()
 
 
 def test_cancelled_calls_do_not_hold_up_the_next(model):

@@ -12,6 +12,7 @@ from pathlib import Path
 from asktwice.errors import AskTwiceError, InputError
 from asktwice.evals.datasets import load_all
 from asktwice.evals.grid.cluster import Cluster
+from asktwice.evals.grid.collector import seldom_collecting
 from asktwice.evals.grid.lane import Job, Lane
 from asktwice.evals.grid.models import resolve_roles
 from asktwice.evals.grid.progress import Bar, Tally
@@ -35,7 +36,7 @@ _SECONDS_TO_STOP = 5
 
 def run_grid(grid: Grid, folder: str | Path, *, progress: bool) -> Tally:
     """Run here, or on the grid's Dask cluster."""
-    with Cluster(grid) if grid.scheduler else nullcontext() as cluster:
+    with Cluster(grid) if grid.scheduler else nullcontext() as cluster, seldom_collecting():
         return Runner(grid, cluster).run(folder, progress=progress)
 
 

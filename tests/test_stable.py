@@ -107,6 +107,7 @@ def test_a_run_of_format_1_opens_whole(stored, cli):
     assert missing("id question model method gold correct status answer text draft reason doubt usage", row) == []
     assert row["traces"]["direct"]["calls"][0]["reply"] == "Dublin"
     report = json.loads(cli("report", stored, "--json")[1])
+    assert run.figures()["abstention"] == report["abstention"]
     (figures,) = report["abstention"]
     fields = "model dataset method n errors direct_accuracy precision recall f1 auroc coverage calls"
     assert (missing(fields, figures), figures["n"], figures["auroc"]) == ([], 2, 1)

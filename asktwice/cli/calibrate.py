@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from asktwice.cli import options
+from asktwice.printable import printable
 
 
 def command(
@@ -22,7 +23,6 @@ def command(
     verbose: options.Verbose = False,
 ) -> None:
     """Write a policy for `ask --policy` that answers as much as a bound on its errors allows."""
-    from asktwice.cli.terminal import printable
     from asktwice.evals.calibration.calibrate import calibrate, percent
 
     policy = calibrate(

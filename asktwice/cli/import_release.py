@@ -9,6 +9,7 @@ import typer
 
 from asktwice.cli import options
 from asktwice.errors import InputError
+from asktwice.printable import printable
 
 
 def command(
@@ -21,7 +22,6 @@ def command(
     verbose: options.Verbose = False,
 ) -> None:
     """Decide the abstention paper's recorded outputs again, with no model call."""
-    from asktwice.cli.terminal import printable
     from asktwice.evals.release import import_release
 
     if odd := [each for each in pair or () if "=" not in each]:

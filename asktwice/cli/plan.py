@@ -11,6 +11,7 @@ import typer
 
 from asktwice.cli import options
 from asktwice.errors import AskTwiceError, InputError
+from asktwice.printable import printable
 
 _LOOKS_LIKE_A_FILE = re.compile(r"(?i)\.(csv|tsv|jsonl?|ndjson|parquet|xls[xm]?|txt)$")
 
@@ -31,7 +32,7 @@ def command(
     """
     import asyncio
 
-    from asktwice.cli.terminal import printable, run_graph, warn
+    from asktwice.cli.terminal import run_graph, warn
     from asktwice.graphs.planner import build_planner
     from asktwice.nodes.setup import Setup
     from asktwice.state.records import Trace

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -25,6 +26,13 @@ class Run:
     decisions: pd.DataFrame
     regimes: pd.DataFrame
     probes: pd.DataFrame
+
+    def figures(self, max_error: float | None = None) -> dict[str, Any]:
+        """What `asktwice report --json` prints for the folder as it is now."""
+        from asktwice.evals.report import Report  # Brings in scikit-learn.
+
+        with Store(self.folder) as store:
+            return Report(store, max_error).figures()
 
     def __repr__(self) -> str:
         sizes = (

@@ -1,6 +1,5 @@
 """The report's findings and main tables, for a terminal."""
 
-import re
 from collections.abc import Iterable
 from typing import Literal
 
@@ -10,10 +9,9 @@ from rich.table import Table as RichTable
 from rich.text import Text
 
 from asktwice.evals.report.blocks import Prose, Section, Table
+from asktwice.printable import printable
 
 WIDTH = 100
-
-_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def print_sections(scope: str, sections: Iterable[Section]) -> None:
@@ -46,5 +44,5 @@ def _table(block: Table, room: int) -> RichTable:
 
 
 def _plain(text: str, style: str = "") -> Text:
-    """Text that is never read as markup, with its control characters spelt out."""
-    return Text(_CONTROL.sub(lambda found: ascii(found[0])[1:-1], text), style=style)
+    """One line that is never read as markup."""
+    return Text(printable(" ".join(text.split())), style=style)

@@ -1,0 +1,10 @@
+"""Keeps a user's or a model's text from steering a terminal."""
+
+import re
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """The text with its control characters spelt out, but for tabs and line feeds."""
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from datetime import date
 from itertools import chain, repeat, zip_longest
@@ -24,6 +24,7 @@ from asktwice.models.bridge import caller_blocks, run_blocking
 from asktwice.models.cache import Cache
 from asktwice.models.defaults import EMBEDDED
 from asktwice.models.local.engine import slots
+from asktwice.models.model import Model
 from asktwice.models.request import Request
 from asktwice.state.records import Call
 
@@ -62,7 +63,7 @@ class Runner:
     def run(self, folder: str | Path, *, progress: bool) -> Tally:
         """Make the results that the folder lacks. A failure that every call would meet raises; others are stored."""
         tally = Tally(paid=self.roles.budget.paid)
-        with _CountingWriter(folder, tally) as store:
+        with _CountingWriter(folder, tally, self.roles.everyone) as store:
             store.put_meta("reference_date", self.pin_date(store).isoformat())
             dropped = 0
             for lane in self.lanes:
@@ -151,15 +152,11 @@ def _check_applies(name: str, lanes: list[Lane]) -> None:
 class _CountingWriter(Writer):
     """A reply is put in the store exactly when it was paid for. After one `failure`, no more may be paid for."""
 
-    def __init__(self, folder: str | Path, tally: Tally) -> None:
+    def __init__(self, folder: str | Path, tally: Tally, models: Sequence[Model]) -> None:
         super().__init__(folder)
         self._tally = tally
+        self._models = models
         self.failure: AskTwiceError | None = None
-
-    def get_reply(self, key: str) -> Call | None:
-        if self.failure:
-            raise self.failure
-        return super().get_reply(key)
 
     def put_reply(self, key: str, request: Request, call: Call) -> None:
         self._tally.paid.add(call)
@@ -167,4 +164,6 @@ class _CountingWriter(Writer):
             super().put_reply(key, request, call)
         except AskTwiceError as error:
             self.failure = error
+            for model in self._models:
+                model.fatal = str(error)  # This also stops the calls that are waiting for their turn.
             raise

@@ -1,6 +1,5 @@
 """`asktwice report`."""
 
-import gc
 from pathlib import Path
 from typing import Annotated
 
@@ -19,18 +18,20 @@ def command(
 ) -> None:
     """Show a run's figures, and write them with its questions to DIR/report.html."""
     from asktwice.cli.terminal import print_json, warn
+    from asktwice.evals.collector import seldom_collecting
     from asktwice.evals.store import Store
 
-    with Store(folder) as store:
+    with Store(folder) as store, seldom_collecting():
         # Imported late, so that a wrong folder is refused at once.
         from asktwice.evals.report import Report
 
-        # Reading a big run makes millions of objects; the collector need not keep scanning them.
-        gc.freeze()
-        gc.set_threshold(100_000)
         report = Report(store, max_error)
-        if as_json:
-            print_json(report.figures())
-        else:
-            report.print()
-        warn(f"Wrote {report.write_page()}")
+        # The page comes first, since a pipe into `head` ends the process. A read-only folder still gets its figures.
+        try:
+            page = report.write_page()
+        finally:
+            if as_json:
+                print_json(report.figures())
+            else:
+                report.print()
+        warn(f"Wrote {page}")

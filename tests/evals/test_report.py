@@ -1,5 +1,6 @@
 import json
 import shutil
+import sys
 
 import pytest
 
@@ -192,3 +193,10 @@ def test_ten_thousand_questions_are_rendered_a_page_at_a_time(tmp_path, visit):
     page.fill("#search", "q9999")
     assert page.locator(".asked").all_inner_texts() == ["Which town is number 9999?"]
     assert (tmp_path / "report.html").stat().st_size < 3_000_000
+
+
+def test_the_page_is_written_even_if_printing_is_cut_short(tmp_path, cli, monkeypatch):
+    make_run(tmp_path)
+    monkeypatch.setattr(Report, "print", lambda self: sys.exit(1))
+    assert cli("report", tmp_path)[0] == 1
+    assert (tmp_path / "report.html").exists()

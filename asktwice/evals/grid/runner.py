@@ -10,9 +10,9 @@ from itertools import chain, repeat, zip_longest
 from pathlib import Path
 
 from asktwice.errors import AskTwiceError, InputError
+from asktwice.evals.collector import seldom_collecting
 from asktwice.evals.datasets import load_all
 from asktwice.evals.grid.cluster import Cluster
-from asktwice.evals.grid.collector import seldom_collecting
 from asktwice.evals.grid.lane import Job, Lane
 from asktwice.evals.grid.models import resolve_roles
 from asktwice.evals.grid.progress import Bar, Tally

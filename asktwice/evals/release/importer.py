@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from asktwice.errors import InputError
+from asktwice.evals.collector import seldom_collecting
 from asktwice.evals.datasets.records import Item
 from asktwice.evals.redecide import WITH_SECOND, decide, method_named
 from asktwice.evals.release import evidence
@@ -45,6 +46,7 @@ class _Cell(NamedTuple):
         return Label(self.model, self.dataset, "method", method.name)
 
 
+@seldom_collecting()
 def import_release(folder: str | Path, out: str | Path, pairs: Mapping[str, str] | None = None) -> Imported:
     """Store every model of a clone of the release under every method whose signals were recorded.
 

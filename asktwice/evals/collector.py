@@ -1,4 +1,4 @@
-"""Makes the garbage collector cheap for the length of a run."""
+"""Makes the garbage collector cheap for the length of a run, an import or a report."""
 
 import gc
 from collections.abc import Iterator

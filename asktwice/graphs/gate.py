@@ -139,8 +139,9 @@ def _add_stage(graph: Builder, setup: Setup, checks: Sequence[str], prefix: str)
     branches = {prefix + name: each for name, each in build_branches(setup, checks, with_direct=not prefix).items()}
     for name, branch in branches.items():
         graph.add_node(name, branch)
+        # One superstep, so the judge runs once. With a joint edge, a pause in `langgraph dev` names no next node.
+        graph.add_edge(name, f"{prefix}judge")
     graph.add_node(f"{prefix}judge", Node(judge))
-    graph.add_edge(list(branches), f"{prefix}judge")
     return list(branches)
 
 

@@ -62,8 +62,11 @@ def served(tmp_path_factory):
 
 def test_the_dev_server_serves_every_graph(served):
     """One test, so that parallel test workers do not each start a server."""
-    for check in (graphs_are_listed_and_drawn, one_thread_takes_many_questions, chat_streams_no_draft, runs_choose):
-        check(*served)
+    graphs_are_listed_and_drawn(*served)
+    one_thread_takes_many_questions(*served)
+    each_pause_names_the_next_nodes(*served)
+    chat_streams_no_draft(*served)
+    runs_choose(*served)
 
 
 def graphs_are_listed_and_drawn(client, models):
@@ -95,6 +98,18 @@ def one_thread_takes_many_questions(client, models):
     assert third["status"] == "error" and "did not accept the key" in third["text"]
     with pytest.raises(Exception, match="The question is empty"):
         decide(Script(), question=" ")
+
+
+def each_pause_names_the_next_nodes(client, models):
+    models.script = Script()
+    thread = client.threads.create()["thread_id"]
+    pauses = []
+    for given in ({"question": QUESTION}, None, None, None, None):
+        client.runs.wait(thread, "gate", input=given, interrupt_before="*")
+        state = client.threads.get_state(thread)
+        pauses.append(sorted(state["next"]))
+    assert pauses == [["read_question"], ["decomposed", "direct"], ["judge"], ["abstain"], []]
+    assert state["values"]["decision"]["answer"] == "Dublin"
 
 
 def chat_streams_no_draft(client, models):

@@ -71,6 +71,9 @@ def test_the_question_says_whether_order_and_tolerance_apply():
     assert compare("Ada; Bo", "Bo; Ada", "Name them in order of birth.") is False
     assert compare("120,000", "120,500", "How many people live there?") is True
     assert compare("120000", "120500", "What is its postal code?") is False
+    assert compare("102", "103", "What is the atomic number of lawrencium?") is False
+    assert compare("370", "371", "What is the flight number of the lost plane?") is False
+    assert compare("102", "103", "What is the number of its floors?") is None
 
 
 def test_empty_and_oversized_answers_are_never_the_same():

@@ -12,8 +12,11 @@ TOLERANCE = 0.05
 _YES_NO = re.compile(r"(?:(yes|true|correct)|no|false|incorrect)(!?$|[,;:]| [-(]|\. (?!\d))")
 _ORDERED = re.compile(r"\b(?:order(?:ed)?|rank(?:ed|ing)?|sort(?:ed)?|sequence|chronological(?:ly)?|respectively)\b")
 _ASKS_YEAR = re.compile(r"\b(?:what|which) year\b|^when\b")
-_ASKS_LABEL = re.compile(r"\b(?:code|zip|isbn|id|version|model|flight|route|phone)\b|\bnumber\b(?! of)")
-_ASKS_AMOUNT = re.compile(r"\bhow (?:many|much|long|tall|high|far|big|large|deep|wide)\b|\b(?:population|number of)\b")
+_ASKS_LABEL = re.compile(r"\b(?:code|zip|isbn|id|version|model|flight|route|phone|atomic number)\b|\bnumber\b(?! of)")
+_ASKS_AMOUNT = re.compile(
+    r"\bhow (?:many|much|long|tall|high|far|big|large|deep|wide)\b"
+    r"|\bpopulation\b|(?<!atomic )(?<!phone )(?<!flight )(?<!route )(?<!model )(?<!version )\bnumber of\b"
+)
 # "None" may mean the same as "0" or "he had no children", and "Unknown" as "anonymous".
 _SAYS_NOTHING = re.compile(r"\b(?:0|zero|no|not|none|never|neither|nobody|nothing|false|un\w+|anonymous)\b|n't")
 _GOES_ON = re.compile(r"\d|\b(?:but|however)\b")

@@ -130,7 +130,10 @@ def test_a_stopped_run_resumes_and_pays_only_for_unfinished_calls(server, argume
         return 60 * reached.is_set()
 
     server.script.delay = hang_on_the_eighth
-    code = "from asktwice.cli import main; main()"
+    # A shell starts its background jobs with SIGINT ignored, and the child would inherit that.
+    code = (
+        "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)\nfrom asktwice.cli import main; main()"
+    )
     with subprocess.Popen(
         [sys.executable, "-c", code, "run", *arguments, "--concurrency", "1"], stderr=subprocess.PIPE, text=True
     ) as process:

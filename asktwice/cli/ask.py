@@ -39,6 +39,8 @@ def command(
     recompose: options.Recompose = True,
     sampling: options.Sampling = None,
     reference_date: options.ReferenceDate = None,
+    reasoning_effort: options.ReasoningEffort = None,
+    tolerance: options.Tolerance = None,
     max_tokens: options.MaxTokens = None,
     timeout: options.Timeout = None,
     as_json: options.AsJson = False,
@@ -71,6 +73,8 @@ def command(
         "recompose": recompose,
         "sampling": sampling,
         "reference_date": reference_date,
+        "reasoning_effort": reasoning_effort,
+        "tolerance": tolerance,
         "max_tokens": max_tokens,
         "timeout": timeout,
     }

@@ -22,6 +22,12 @@ Timeout = Annotated[
     float | None, Option(metavar="SECONDS", help="Deadline for each call. Default: 120; 900 for local.")
 ]
 MaxTokens = Annotated[int | None, Option(metavar="N", help="Limit on each reply. Default: the provider's.")]
+ReasoningEffort = Annotated[
+    str | None, Option(metavar="LEVEL", help="For a reasoning model: none, low, medium, high or the provider's word.")
+]
+Tolerance = Annotated[
+    float | None, Option(metavar="SHARE", help="How far apart two amounts may be and still match. Default: 0.05.")
+]
 ReferenceDate = Annotated[str | None, Option(metavar="YYYY-MM-DD", help="The day that counts as now. Default: today.")]
 Sampling = Annotated[
     str | None,

@@ -62,6 +62,8 @@ def command(
     reference_date: Annotated[
         str | None, typer.Option(metavar="YYYY-MM-DD", help="The day that counts as now. Default: the run's first day.")
     ] = None,
+    reasoning_effort: options.ReasoningEffort = None,
+    tolerance: options.Tolerance = None,
     max_tokens: options.MaxTokens = None,
     timeout: options.Timeout = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Check all, estimate the cost, and call nothing.")] = False,
@@ -92,6 +94,8 @@ def command(
         "recompose": recompose,
         "sampling": sampling,
         "reference_date": reference_date,
+        "reasoning_effort": reasoning_effort,
+        "tolerance": tolerance,
         "max_tokens": max_tokens,
         "timeout": timeout,
     }

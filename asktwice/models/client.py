@@ -2,9 +2,7 @@
 
 import asyncio
 import re
-import threading
-import weakref
-from collections.abc import AsyncIterator, Callable
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -13,9 +11,10 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, System
 from langchain_core.runnables import RunnableConfig
 
 from asktwice.errors import AskTwiceError
-from asktwice.models.bridge import caller_blocks, in_thread
+from asktwice.models.bridge import in_thread
+from asktwice.models.connection import Connection
 from asktwice.models.failures import Failure, diagnose
-from asktwice.models.providers import close_with_loop, has_no_temperature
+from asktwice.models.quirks import has_no_temperature
 from asktwice.models.request import Request
 from asktwice.models.secrets import find_secrets, hide_from_request_logs, redact
 from asktwice.state.records import Call
@@ -28,11 +27,7 @@ _OPTIONAL = ("temperature", "top_p", "reasoning_effort")
 
 
 class Client:
-    """Never changes the chat model that it is given: each decoding setting gets a copy.
-
-    `reconnect` makes a fresh chat model for each further event loop, since async connections belong to one.
-    `prepare` downloads and loads an embedded model, before any deadline starts.
-    """
+    """`reconnect` is for the `Connection`. `prepare` loads an embedded model, before any deadline starts."""
 
     def __init__(
         self,
@@ -44,13 +39,7 @@ class Client:
         self.url = str(getattr(chat, "openai_api_base", None) or getattr(chat, "base_url", None) or "")
         self.secrets = find_secrets(chat, self.url)
         hide_from_request_logs(self.secrets)
-        self._reconnect, self._prepare = reconnect, prepare
-        self._by_loop: dict[asyncio.AbstractEventLoop, tuple[BaseChatModel, AsyncIterator[None]]] = {}
-        # Held from outside, so that the garbage collector never closes their sockets first. The loop would then stop
-        # reading from whichever new connections had been given the same descriptors.
-        weakref.finalize(self, self._by_loop.clear).atexit = False
-        self._lock = threading.Lock()
-        self._copies: dict[tuple[tuple[str, Any], ...], tuple[BaseChatModel, BaseChatModel]] = {}
+        self._connection, self._prepare = Connection(chat, reconnect), prepare
         self._fields = type(chat).model_fields
         self._unsupported: set[str] = {"temperature", "top_p"} if has_no_temperature(chat) else set()
 
@@ -105,11 +94,8 @@ class Client:
         return bool(refused)
 
     async def _send(self, request: Request, settings: dict[str, Any]) -> AIMessage:
-        chat = self.chat if caller_blocks.get() else await self._for_this_loop()
         fields = {name: value for name, value in settings.items() if name in self._fields}
         fields |= {name: None for name in self._unsupported if name in self._fields}
-        if fields:
-            chat = self._copy(chat, fields)
         # A model with no such fields has no settings to restore, so it hears of them only when we sample.
         extra = {name: value for name, value in settings.items() if name not in fields and request.temperature}
         if request.stop:
@@ -119,32 +105,7 @@ class Client:
             # No provider is sent this, but LangChain's caches key on it.
             messages[-1].response_metadata["sample"] = [request.sample, request.temperature, request.top_p]
         config: RunnableConfig = {"run_name": f"asktwice:{request.purpose}", "tags": ["nostream"]}
-        if caller_blocks.get():
-            return await in_thread(lambda: chat.invoke(messages, config, **extra))
-        return await chat.ainvoke(messages, config, **extra)
-
-    def _copy(self, chat: BaseChatModel, fields: dict[str, Any]) -> BaseChatModel:
-        """A copy of our own model is kept, since LangChain serialises each new one. A caller's object may change."""
-        key = tuple(fields.items())
-        original, copy = self._copies.get(key, (None, chat))
-        if original is not chat or self._reconnect is None:
-            unstreamed = {"disable_streaming": True} | ({"streaming": False} if "streaming" in self._fields else {})
-            copy = chat.model_copy(update=fields | unstreamed)
-            self._copies[key] = chat, copy
-        return copy
-
-    async def _for_this_loop(self) -> BaseChatModel:
-        if self._reconnect is None:
-            return self.chat
-        loop = asyncio.get_running_loop()
-        if loop not in self._by_loop:
-            with self._lock:
-                chat = self._reconnect() if self._by_loop else self.chat
-                for closed in [each for each in self._by_loop if each.is_closed()]:
-                    del self._by_loop[closed]
-                self._by_loop[loop] = chat, (closer := close_with_loop(chat))
-            await anext(closer)
-        return self._by_loop[loop][0]
+        return await self._connection.send(messages, config, fields, extra)
 
 
 def _finish_of(message: AIMessage) -> Literal["stop", "length", "refusal"]:

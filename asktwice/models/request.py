@@ -16,3 +16,4 @@ class Request:
     sample: int = 0
     max_tokens: int | None = None
     stop: tuple[str, ...] = ()
+    reasoning_effort: str | None = None

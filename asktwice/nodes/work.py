@@ -116,6 +116,7 @@ class Work:
             top_p=sampling.top_p,
             max_tokens=self.setup.options.max_tokens or prompts[name].max_tokens,
             stop=tuple(prompts[name].stop),
+            reasoning_effort=self.setup.options.reasoning_effort,
         )
 
     async def send(self, request: Request, model: Model, best_of: int = 1) -> str:

@@ -34,6 +34,8 @@ class Options(BaseModel):
     timeout: float | None = Field(default=None, gt=0)
     retries: int = Field(default=3, ge=0, le=20)
     max_tokens: int | None = Field(default=None, ge=1)
+    reasoning_effort: str | None = Field(default=None, pattern=r"^[a-z]{1,20}$")
+    tolerance: float | None = Field(default=None, ge=0, lt=1)
     sampling: Sampling = GREEDY
     recompose: bool = True
     # Two graph steps a round: 10 rounds stay under the recursion limit of 25 that `abatch` imposes.

@@ -88,14 +88,15 @@ def command(
 
 
 def _read_plan(file: Path) -> str:
-    from charset_normalizer import from_path
-
+    from asktwice.files import open_text
     from asktwice.state.plan import Plan
 
     try:
-        text = str(from_path(file).best() or "")
+        text = open_text(file).read()
     except OSError as error:
         raise InputError(f"The plan file {file} cannot be read: {error.strerror}.") from None
+    except UnicodeError:
+        raise InputError(f"The plan file {file} cannot be read as text. Save it as UTF-8.") from None
     Plan.parse(text)
     return text
 

@@ -10,6 +10,7 @@ import typer
 
 from asktwice.cli import options
 from asktwice.errors import InputError, look_up
+from asktwice.files import writing
 
 
 def command(
@@ -51,7 +52,4 @@ def _opened(out: Path | None) -> AbstractContextManager[TextIO]:
         if isinstance(sys.stdout, TextIOWrapper):
             sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace", newline="")
         return nullcontext(sys.stdout)
-    try:
-        return out.open("w", encoding="utf-8", errors="backslashreplace", newline="")
-    except OSError as error:
-        raise InputError(f"{out} cannot be written: {error.strerror}.") from None
+    return writing(out)

@@ -10,7 +10,9 @@ from typing import Annotated
 import typer
 
 from asktwice.cli import options
+from asktwice.cli.columns import AnswerIndex, Column, read_columns
 from asktwice.errors import AskTwiceError, InputError
+from asktwice.files import is_stream, writing
 from asktwice.printable import printable
 
 _LOOKS_LIKE_A_FILE = re.compile(r"(?i)\.(csv|tsv|jsonl?|ndjson|parquet|xls[xm]?|txt)$")
@@ -21,6 +23,8 @@ def command(
     model: options.Model = None,
     planner: options.Planner = None,
     out: Annotated[Path | None, typer.Option(metavar="FILE", help="A new file to write to. Default: stdout.")] = None,
+    column: Column = None,
+    answer_index: AnswerIndex = None,
     max_tokens: options.MaxTokens = None,
     timeout: options.Timeout = None,
     verbose: options.Verbose = False,
@@ -37,7 +41,7 @@ def command(
     from asktwice.nodes.setup import Setup
     from asktwice.state.records import Trace
 
-    if out and out.exists():
+    if out and out.exists() and (out.is_dir() or not is_stream(out)):
         raise InputError(f"{out} exists, and may hold plans that you corrected. Name a new file.")
     if out and not out.parent.is_dir():
         raise InputError(f"There is no folder {out.parent} to write {out.name} in.")
@@ -47,10 +51,11 @@ def command(
         from asktwice.evals.datasets import load
         from asktwice.evals.plans import write_plans
 
-        dataset = load(source)
+        dataset = load(source, columns=read_columns(column), answer_index=answer_index)
         as_csv = out is not None and out.suffix.lower() == ".csv"
         encoding = "utf-8-sig" if as_csv else "utf-8"
-        with out.open("w", encoding=encoding, newline="") if out else nullcontext(sys.stdout) as stream:
+        # Each plan is paid for, so those that are written stay if the rest fail.
+        with writing(out, encoding=encoding, keep_unfinished=True) if out else nullcontext(sys.stdout) as stream:
             failures = asyncio.run(write_plans(dataset, setup, stream, as_csv=as_csv, warn=warn))
         if failures:
             raise AskTwiceError(
@@ -63,6 +68,7 @@ def command(
     for fault in trace.plan.faults:
         warn(f"Check this: {fault}")
     if out:
-        out.write_text(trace.plan.text + "\n", encoding="utf-8")
+        with writing(out) as stream:
+            stream.write(trace.plan.text + "\n")
     else:
         print(printable(trace.plan.text))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from asktwice.cli import options
-from asktwice.errors import InputError
+from asktwice.cli.columns import AnswerIndex, Column, read_columns
 
 if TYPE_CHECKING:
     from asktwice.evals.grid.spec import Grid
@@ -38,9 +38,8 @@ def command(
     scorer: Annotated[
         str | None, typer.Option(metavar="MODEL", help="Who picks the best of N samples. Default: the model itself.")
     ] = None,
-    column: Annotated[
-        Repeated, typer.Option(metavar="FIELD=NAME", help="Your name for a column, as in question=Prompt. Repeatable.")
-    ] = None,
+    column: Column = None,
+    answer_index: AnswerIndex = None,
     limit: Annotated[
         int | None, typer.Option(metavar="N", help="A file's first N questions, or a seeded sample of a benchmark.")
     ] = None,
@@ -82,7 +81,8 @@ def command(
         "scorer": scorer,
         "judge": judge,
         "planner": planner,
-        "columns": _columns(column) if column else None,
+        "columns": read_columns(column),
+        "answer_index": answer_index,
         "limit": limit,
         "seed": seed,
         "concurrency": concurrency,
@@ -102,12 +102,6 @@ def command(
     given = read_grid_file(grid) if grid else {}
     checked = Grid.read(given | {name: value for name, value in flags.items() if value is not None})
     (_estimate if dry_run else _run)(checked, out)
-
-
-def _columns(pairs: list[str]) -> dict[str, str]:
-    if bad := next((pair for pair in pairs if "=" not in pair), None):
-        raise InputError(f"--column takes FIELD=NAME, as in question=Prompt, not {bad!r}.")
-    return {field.strip().lower(): name for field, _, name in (pair.partition("=") for pair in pairs)}
 
 
 def _run(grid: "Grid", out: Path) -> None:

@@ -62,7 +62,7 @@ class Table:
         self.ours = (*_QUESTION, kind, *_GOLD, *_OUTCOME[kind], *(Usage.model_fields if flat else ["usage"]))
         datasets = dict.fromkeys(series.label.dataset for series in store.series() if series.label.kind == kind)
         theirs = dict.fromkeys(name for dataset in datasets for item in store.items(dataset) for name in item.extra)
-        self._renamed = _names_apart(list(theirs), self.ours)
+        self._renamed = names_apart(list(theirs), self.ours)
         self.columns = [*self.ours, *self._renamed.values()]
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
@@ -129,7 +129,8 @@ def _without_replies(value: Any) -> Any:
     return [_without_replies(each) for each in value] if isinstance(value, list) else value
 
 
-def _names_apart(theirs: Sequence[str], ours: Iterable[str]) -> dict[str, str]:
+def names_apart(theirs: Sequence[str], ours: Iterable[str]) -> dict[str, str]:
+    """The heading for each of a user's columns: its own, with `user_` before it where we have taken that."""
     reserved = set(ours)
     taken = reserved | set(theirs)
     renamed = {}

@@ -5,11 +5,15 @@ import csv
 import json
 from collections import deque
 from collections.abc import AsyncIterator, Callable
+from string import ascii_uppercase
 from typing import Any, TextIO
 
 from asktwice.errors import AskTwiceError
 from asktwice.evals.datasets import Dataset, Item
-from asktwice.evals.export import cell
+from asktwice.evals.datasets.columns import answer_is_a_models, plain_name
+from asktwice.evals.datasets.gold import spells_several
+from asktwice.evals.datasets.options import read_index
+from asktwice.evals.export import cell, names_apart
 from asktwice.graphs.planner import build_planner
 from asktwice.nodes.setup import Setup
 from asktwice.state.records import Trace
@@ -19,16 +23,22 @@ IN_FLIGHT = 8
 
 async def write_plans(dataset: Dataset, setup: Setup, out: TextIO, *, as_csv: bool, warn: Callable[[str], None]) -> int:
     """Write each row as soon as it is ready, and return how many got no plan. A plan that a row has is kept."""
-    filled = [name for name, value in _OPTIONAL.items() if any(map(value, dataset.items))]
-    extra = dict.fromkeys(name for item in dataset.items for name in item.extra)
-    columns = list(dict.fromkeys(["id", "question", "plan", *filled, *extra]))
+    theirs = list(dict.fromkeys(name for item in dataset.items for name in item.extra))
+    # Beside what an evaluation tool saved, a column headed `answer` would be read back as a model's.
+    gold = "gold" if "answer" in map(plain_name, theirs) or answer_is_a_models(theirs) else "answer"
+    filled = {
+        gold if name == "answer" else name: value for name, value in _OPTIONAL.items() if any(map(value, dataset.items))
+    }
+    renamed = names_apart(theirs, ["id", "question", "plan", *filled])
+    columns = ["id", "question", "plan", *filled, *renamed.values()]
     writer = csv.writer(out)
     if as_csv:
         writer.writerow(map(cell, columns))
     failures = 0
     async for item, trace in _plan_each(dataset, setup):
         ours = {"id": item.id, "question": item.question, "plan": trace.plan.text if trace.plan else None}
-        row = {**item.extra, **ours, **{name: _OPTIONAL[name](item) for name in filled}}
+        row = ours | {name: value(item) for name, value in filled.items()}
+        row |= {renamed[name]: value for name, value in item.extra.items()}
         if as_csv:
             writer.writerow(cell(row.get(name)) for name in columns)
         else:
@@ -40,11 +50,18 @@ async def write_plans(dataset: Dataset, setup: Setup, out: TextIO, *, as_csv: bo
     return failures
 
 
+def _unmistakable(text: str | None, item: Item) -> str | list[str] | None:
+    """An answer or a user's view, spelled so that it is read back as itself and not as an index, a letter or a list."""
+    if text and item.choices and (read_index(text) is not None or len(text) == 1 or spells_several(text)):
+        return f"({ascii_uppercase[item.choices.index(text)]})"
+    return [text] if text and spells_several(text) else text
+
+
 _OPTIONAL: dict[str, Callable[[Item], Any]] = {
     "choices": lambda item: list(item.choices),
-    "answer": lambda item: item.gold[0] if item.gold else None,
+    "answer": lambda item: _unmistakable(item.gold[0] if item.gold else None, item),
     "aliases": lambda item: list(item.gold[1:]),
-    "user_view": lambda item: item.user_view,
+    "user_view": lambda item: _unmistakable(item.user_view, item),
 }
 
 

@@ -8,6 +8,7 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError
 
 from asktwice.errors import InputError
+from asktwice.files import writing
 from asktwice.state.task import describe
 
 FORMAT = "asktwice-policy"
@@ -97,13 +98,9 @@ class Calibration(_Part):
     def write(self, file: str | Path) -> None:
         """An earlier file of that name stays until the new one is whole."""
         path = Path(file).expanduser()
-        unfinished = path.parent / f".{path.name}.part"
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
-            try:
-                unfinished.write_text(self.model_dump_json(indent=2) + "\n", encoding="utf-8")
-                unfinished.replace(path)
-            finally:
-                unfinished.unlink(missing_ok=True)
         except OSError as error:
-            raise InputError(f"Cannot write the policy to {path}: {error.strerror}.") from None
+            raise InputError(f"Cannot write {path}: {error.strerror}.") from None
+        with writing(path) as stream:
+            stream.write(self.model_dump_json(indent=2) + "\n")

@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from asktwice.errors import InputError
-from asktwice.evals.datasets import Item, load, user_file
+from asktwice.evals.datasets import Item, load
 from asktwice.evals.datasets.formats import table
 
 QUICK = settings(derandomize=True, deadline=None, max_examples=60, database=None)
@@ -202,7 +202,7 @@ def test_every_bad_row_is_named_by_the_number_a_spreadsheet_shows(read):
     ("name", "content", "message"),
     [
         ("a.csv", "Frage;Antwort\nWer, ich?;Ja\n", "Columns found: 'Frage', 'Antwort'"),
-        ("a.csv", "question,answer,ground_truth\nQ?,x,y\n", "--column answer=NAME"),
+        ("a.csv", "question,gold,ground_truth\nQ?,x,y\n", "--column answer=NAME"),
         ("a.csv", "question,note,note\nQ?,x,y\n", "2 columns are headed 'note'"),
         ("a.csv", 'question,answer\nQ?,x\n"Open,y\nNext?,z\n', "In row 3"),
         ("a.csv", "question\n", "no questions"),
@@ -224,7 +224,7 @@ def test_an_unusable_file_is_refused_with_its_cause(read, name, content, message
 
 
 def test_files_past_the_limits_are_refused(read, monkeypatch):
-    monkeypatch.setattr(user_file, "MAX_ROWS", 1)
+    monkeypatch.setattr(table, "MAX_ROWS", 1)
     with pytest.raises(InputError, match="more than 1 rows"):
         read("a.csv", CSV)
     assert read("a.csv", CSV, limit=1) == CLEAN[:1]

@@ -1,4 +1,5 @@
 import csv
+import errno
 import io
 import json
 
@@ -10,7 +11,7 @@ from hypothesis import strategies as st
 from asktwice.cli import main
 from asktwice.evals import read_run
 from asktwice.evals.datasets import Dataset, Item
-from asktwice.evals.export import cell, write_csv, write_jsonl
+from asktwice.evals.export import FORMATS, cell, write_csv, write_jsonl
 from asktwice.evals.store import Grade, Label, Result, Store, Writer
 from asktwice.state.records import Call, Decision, Trace, Usage
 
@@ -112,9 +113,21 @@ def test_the_command_takes_the_format_from_the_flag_or_the_file(folder, tmp_path
 
 @pytest.mark.parametrize(
     ("name", "cause"),
-    [("run.sqlite", "the run itself"), ("a.xlsx", "csv and jsonl"), ("no/a.csv", "cannot be written")],
+    [("run.sqlite", "the run itself"), ("a.xlsx", "csv and jsonl"), ("no/a.csv", "Cannot write")],
 )
 def test_the_command_refuses_a_file_that_it_should_not_write(folder, capsys, name, cause):
     assert command(folder, "--out", folder / name) == 2
     assert cause in capsys.readouterr().err
     assert len(read_run(folder).decisions) == 2
+
+
+def test_a_full_disk_keeps_the_earlier_export(folder, tmp_path, capsys, monkeypatch):
+    def fill(store, kind, out):
+        out.write("half")
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setitem(FORMATS, "csv", fill)
+    (tmp_path / "a.csv").write_text("earlier")
+    assert command(folder, "--out", tmp_path / "a.csv") == 1
+    assert "a.csv: No space left" in capsys.readouterr().err
+    assert (tmp_path / "a.csv").read_text() == "earlier"

@@ -1,14 +1,17 @@
 """Cell values, kept as the user typed them."""
 
+import ast
 import json
 import math
 import re
+from collections.abc import Sequence
 from datetime import datetime, time
 from typing import Any
 
 from asktwice.errors import InputError
 
 MAX_NESTING = 50
+MAX_LIST_CHARACTERS = 100_000
 
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
 
@@ -52,3 +55,35 @@ def json_value(value: Any, depth: int = 0) -> Any:
     if isinstance(value, datetime) and value.time() == time():
         return value.date().isoformat()
     return str(value)
+
+
+def parse_literal(text: str) -> Any:
+    """The list or object that text spells in JSON or Python. Other text stays text."""
+    if len(text) > MAX_LIST_CHARACTERS:
+        raise InputError(f"A list has {len(text):,} characters; the limit is {MAX_LIST_CHARACTERS:,}.")
+    if text[:1] + text[-1:] not in ("[]", "{}", "()"):
+        return text
+    # NumPy prints a list without commas, which Python would read as one string.
+    with_commas = text if re.search(r"""['"],""", text) else re.sub(r"""(['"])\s+(['"])""", r"\1, \2", text)
+    for parse, source in ((parse_json, text), (ast.literal_eval, with_commas)):
+        try:
+            value = parse(source)
+        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            continue
+        return json_value(value) if isinstance(value, list | tuple | dict) else text
+    if re.match(r"""[\[{]\s*['"]""", text):
+        raise InputError(f"The list {text[:60]!r} cannot be read. Check its quotes and commas.")
+    return text[1:-1] if text[0] == "[" and "]" not in text[:-1] else text
+
+
+def dig(value: Any, keys: Sequence[str]) -> Any:
+    """The part of a cell that keys lead to, or None. In a list, a number picks one entry and a name looks in each."""
+    if not keys:
+        return value
+    if isinstance(value, str):
+        value = parse_literal(value.strip())
+    if isinstance(value, list):
+        if not keys[0].isdecimal():
+            return [part for entry in value if (part := dig(entry, keys)) is not None] or None
+        value = {str(place): entry for place, entry in enumerate(value)}
+    return dig(value.get(keys[0]), keys[1:]) if isinstance(value, dict) else None

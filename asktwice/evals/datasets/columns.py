@@ -8,34 +8,50 @@ from string import ascii_uppercase
 
 from asktwice.errors import InputError, look_up
 
-# For each field: the names that can mean nothing else, then those taken only where none of the first is there.
+# For each field, names in tiers. A tier is looked at only where no name of an earlier one is there.
 _NAMES = {
-    "question": ("question", "questions questiontext prompt query input problem q"),
+    "question": ("question", "questions questiontext prompt query input problem q", "userinput inputs inputquestion"),
     "id": ("id", "questionid qid uid uuid"),
     "answer": (
-        "answer gold goldanswer goldenanswer groundtruth correctanswer rightanswer expectedanswer referenceanswer",
-        "answers goldanswers goldenanswers answerkey correctoption expected expectedoutput reference target ideal",
+        "gold goldanswer goldenanswer groundtruth correctanswer rightanswer expectedanswer referenceanswer",
+        "goldanswers goldenanswers groundtruths groundtruthanswer groundtruthanswers gtanswer trueanswer idealanswer "
+        "correctanswers expectedanswers referenceanswers expectedoutput expectedresponse referenceoutput "
+        "referenceresponse expected ideal",
+        "answer",
+        "answers answerkey correctoption reference target",
+        "references targets outputanswer",
     ),
     "aliases": ("aliases", "alias answeraliases alternativeanswers acceptedanswers"),
     "plan": ("plan", "dsl decomposition"),
     "choices": ("choices", "options answerchoices answeroptions"),
-    "user_view": ("userview", ""),
+    "user_view": ("userview",),
 }
 FIELDS = {field: [set(names.split()) for names in tiers] for field, tiers in _NAMES.items()}
 _KNOWN = {name for tiers in FIELDS.values() for names in tiers for name in names}
+# Beside options, a wrong guess at these cannot pass unnoticed. Elsewhere they often hold something else, like a topic.
+_OPTION_ANSWERS = {"label", "correct", "key", "answerindex", "answeridx", "correctindex"}
+# What evaluation tools such as Ragas and DeepEval save beside a model's answer, and their other names for that answer.
+_EVALUATED = {"contexts", "retrievedcontexts", "retrievalcontext", "faithfulness", "answerrelevancy"}
+_OUTPUTS = {"response", "output", "actualoutput", "prediction", "predictedanswer", "generatedanswer", "modelanswer"}
 _OPTION = re.compile(r"(?:option|choice|opt|answer)?([a-z])|(?:option|choice|opt)(\d\d?)")
 
 
 @dataclass(frozen=True)
 class Layout:
-    """The column of each field that the file has, and the columns that hold one option each, in order."""
+    """The column of each field that the file has, and the columns that hold one option each, in order.
+
+    `paths` has the keys that lead into a column's cells, for a field that was named by a dotted path. `passed_over`
+    has the columns that could be taken for the gold answer and were not.
+    """
 
     fields: dict[str, str]
     options: list[str]
+    paths: dict[str, list[str]]
+    passed_over: list[str]
 
     @cached_property
     def used(self) -> set[str]:
-        return {*self.fields.values(), *self.options}
+        return {*(column for field, column in self.fields.items() if field not in self.paths), *self.options}
 
 
 def plain_name(name: str) -> str:
@@ -46,44 +62,68 @@ def plain_name(name: str) -> str:
 def header_score(cells: Sequence[str], named: Mapping[str, str]) -> int:
     """How many cells of a row are column names that we know; 0 unless the question's is among them."""
     names = {plain_name(cell) for cell in cells}
-    questions = {plain_name(named["question"])} if "question" in named else set().union(*FIELDS["question"])
+    questions = set().union(*FIELDS["question"])
+    if "question" in named:
+        questions = {plain_name(column) for column, _ in _splits(named["question"])}
     return len(names & (_KNOWN | questions)) if names & questions else 0
+
+
+def answer_is_a_models(columns: Sequence[str]) -> bool:
+    """Whether these are the columns of an evaluation's results, in which `answer` is what was evaluated."""
+    names = set(map(plain_name, columns))
+    return bool(names & _EVALUATED) and not names & _OUTPUTS
 
 
 def find_layout(found: Sequence[str], named: Mapping[str, str]) -> Layout:
     """Match fields to columns. `named` is the user's own choice, where an empty name means "no such column"."""
-    fields = {}
+    fields, paths = {}, {}
     for field, name in named.items():
         look_up(FIELDS, field, "field")
         if name:
-            matches = [name] if name in found else [c for c in found if plain_name(c) == plain_name(name)]
-            if not matches:
-                raise InputError(f"There is no column {name!r}. {_listing(found)}")
-            fields[field] = _only(field, matches)
-    free = [column for column in found if column not in fields.values()]
+            fields[field], keys = _named_column(field, name, found)
+            if keys:
+                paths[field] = keys
+    taken = {column for field, column in fields.items() if field not in paths}
+    free = [column for column in found if column not in taken]
+    never = {"answer"} if answer_is_a_models(found) else set()
     for field, tiers in FIELDS.items():
         for names in tiers:
-            matches = [column for column in free if plain_name(column) in names]
+            matches = [column for column in free if plain_name(column) in names - never]
             if matches and field not in named and field not in fields:
                 fields[field] = _only(field, matches)
     if "question" not in fields:
         raise InputError(
-            f"There is no question column. {_listing(found)} "
-            "Head it 'question', or name it with --column question=NAME."
+            f"There is no question column. {listing(found)} Head it 'question', or name it with --column question=NAME."
         )
     free = [column for column in free if column not in fields.values()]
     options = [] if "choices" in fields or "choices" in named else _option_columns(free)
-    # These names often hold something else, such as a topic. Beside options, a wrong guess cannot pass unnoticed.
     if (options or "choices" in fields) and "answer" not in fields and "answer" not in named:
-        matches = [column for column in free if plain_name(column) in ("label", "correct", "key")]
+        matches = [column for column in free if plain_name(column) in _OPTION_ANSWERS]
         if matches:
             fields["answer"] = _only("answer", matches)
-    return Layout(fields, options)
+    rivals = set() if "answer" in named else set().union(*FIELDS["answer"])
+    return Layout(fields, options, paths, [column for column in free if plain_name(column) in rivals])
 
 
-def _listing(found: Sequence[str]) -> str:
+def listing(found: Sequence[str]) -> str:
     names = ", ".join(repr(column[:60]) for column in found[:40])
     return f"Columns found: {names or 'none'}{', ...' if len(found) > 40 else ''}."
+
+
+def _splits(name: str) -> list[tuple[str, list[str]]]:
+    """Each way to read a name as a column and keys within it. A heading may hold dots, so the longest comes first."""
+    parts = name.split(".")
+    return [(".".join(parts[:end]), parts[end:]) for end in range(len(parts), 0, -1)]
+
+
+def _named_column(field: str, name: str, found: Sequence[str]) -> tuple[str, list[str]]:
+    for heading, keys in _splits(name):
+        if heading in found:
+            return heading, keys
+    for heading, keys in _splits(name):
+        if matches := [column for column in found if plain_name(column) == plain_name(heading)]:
+            return _only(field, matches), keys
+    raise InputError(f"There is no column {name!r}. {listing(found)}")
 
 
 def _only(field: str, matches: list[str]) -> str:

@@ -1,25 +1,26 @@
 """Multiple-choice options, however they are written, and the option that an answer points to."""
 
-import ast
 import re
 from collections.abc import Sequence
 from string import ascii_uppercase
 from typing import Any
 
 from asktwice.errors import InputError
-from asktwice.evals.datasets.cells import json_value, parse_json, text_of
+from asktwice.evals.datasets.cells import parse_literal, text_of
 
-MAX_LIST_CHARACTERS = 100_000
+ANSWER_INDEXES = ("0", "1", "text")
 
 _LABEL = re.compile(r"(?:^|(?<=[\s,;|]))\(?([A-Za-z])(?:\)|[.:](?=\s))")
 _LETTER = re.compile(r"(?:(?:option|choice)[ _]?)?[(\[]?([a-z])(?:[)\].:]+\s*(.*))?", re.IGNORECASE | re.DOTALL)
+# pandas writes the whole numbers of a column that has gaps as 1.0.
+_INDEX = re.compile(r"(\d{1,9})(?:\.0*)?")
 _BOOLEANS = {"true": "yes", "false": "no"}
 
 
 def read_list(value: Any, separators: Sequence[str]) -> list[str]:
     """The entries of a list, of its JSON or Python spelling, or of text split at the first separator that it has."""
     if isinstance(value, str):
-        value = _literal(value.strip())
+        value = parse_literal(value.strip())
     if isinstance(value, dict):
         # Hugging Face keeps {"text": [...], "label": [...]}; people write {"A": ..., "B": ...}.
         value = value["text"] if "text" in value else [value[label] for label in sorted(value, key=str.casefold)]
@@ -41,11 +42,30 @@ def read_options(value: Any) -> list[str]:
     return options
 
 
-def pick_option(answer: str, options: Sequence[str], field: str) -> str:
-    """The option that an answer names by text or by letter. An empty option only holds its letter's place."""
+def read_index(answer: str) -> int | None:
+    """The number that an answer is, if it could be an option's position."""
+    return int(match[1]) if (match := _INDEX.fullmatch(answer)) else None
+
+
+def pick_option(answer: str, options: Sequence[str], field: str, answer_index: str | None) -> str:
+    """The option that an answer names by text, letter or number. An empty option only holds its place."""
     by_text = [option for option in options if option == answer] or [
         option for option in options if option and _loose(option) == _loose(answer)
     ]
+    if (number := read_index(answer)) is not None and answer_index != "text":
+        places = dict(enumerate(options))
+        by_number = {start: option for start in ("0", "1") if (option := places.get(number - int(start)))}
+        if answer_index in by_number:
+            return by_number[answer_index]
+        if answer_index:
+            raise InputError(f"The {field} {answer!r} is the number of no option, counting from {answer_index}.")
+        if set(by_number.values()) - set(by_text):
+            readings = [f"{option[:40]!r} counting from {start}" for start, option in by_number.items()]
+            readings += [f"{option!r} as text" for option in by_text]
+            raise InputError(
+                f"The {field} {answer!r} is ambiguous: it could be {' or '.join(readings)}. "
+                "Say which with --answer-index 0, 1 or text (the setting answer_index)."
+            )
     by_letter = ""
     if match := _LETTER.fullmatch(answer):
         option = dict(zip(ascii_uppercase, options, strict=False)).get(match[1].upper(), "")
@@ -59,33 +79,12 @@ def pick_option(answer: str, options: Sequence[str], field: str) -> str:
     if by_letter or len(by_text) == 1:
         return by_letter or by_text[0]
     listing = ", ".join(repr(option[:40]) for option in options if option)
-    hint = " A number could count from 0 or from 1." if answer.isdigit() else ""
-    raise InputError(
-        f"The {field} {answer[:60]!r} is none of the options {listing}.{hint} Give its letter or its text."
-    )
+    raise InputError(f"The {field} {answer[:60]!r} is none of the options {listing}. Give its letter or its text.")
 
 
 def _loose(text: str) -> str:
     words = " ".join(text.casefold().split()).rstrip(".")
     return _BOOLEANS.get(words, words)
-
-
-def _literal(text: str) -> Any:
-    if len(text) > MAX_LIST_CHARACTERS:
-        raise InputError(f"A list has {len(text):,} characters; the limit is {MAX_LIST_CHARACTERS:,}.")
-    if text[:1] + text[-1:] not in ("[]", "{}", "()"):
-        return text
-    # NumPy prints a list without commas, which Python would read as one string.
-    with_commas = text if re.search(r"""['"],""", text) else re.sub(r"""(['"])\s+(['"])""", r"\1, \2", text)
-    for parse, source in ((parse_json, text), (ast.literal_eval, with_commas)):
-        try:
-            value = parse(source)
-        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-            continue
-        return json_value(value) if isinstance(value, list | tuple | dict) else text
-    if re.match(r"""[\[{]\s*['"]""", text):
-        raise InputError(f"The list {text[:60]!r} cannot be read. Check its quotes and commas.")
-    return text[1:-1] if text[0] == "[" and "]" not in text[:-1] else text
 
 
 def _split_at_labels(text: str) -> list[str]:

@@ -7,6 +7,7 @@ from pathlib import Path
 from asktwice.errors import InputError
 from asktwice.evals.datasets.benchmark import read_benchmark, sample
 from asktwice.evals.datasets.benchmarks import BENCHMARKS, SYCOPHANCY_SETS
+from asktwice.evals.datasets.options import ANSWER_INDEXES
 from asktwice.evals.datasets.records import Dataset
 from asktwice.evals.datasets.user_file import read_user_file
 
@@ -26,22 +27,33 @@ class _Source:
 
 
 def load(
-    source: str | Path, *, limit: int | None = None, seed: int = 0, columns: Mapping[str, str] | None = None
+    source: str | Path,
+    *,
+    limit: int | None = None,
+    seed: int = 0,
+    columns: Mapping[str, str] | None = None,
+    answer_index: int | str | None = None,
 ) -> Dataset:
     """Load a user's file, a benchmark by name, or `NAME=PATH` for a benchmark's file or the DBA authors' release.
 
     `limit` takes a file's first rows and a seeded sample of a benchmark. `columns` maps a field, such as
-    "question", to the user's name for its column.
+    "question", to the user's name for its column, or to a dotted path into one. `answer_index` says whether a number
+    that answers a multiple-choice question counts from 0 or from 1, or is an option's "text".
     """
     found = _resolve(source)
     if len(found) > 1:
         names = ", ".join(entry.name for entry in found)
         raise InputError(f"{source} holds several datasets ({names}). Name one of them, or use load_all.")
-    return _load(found[0], limit, seed, columns or {})
+    return _load(found[0], limit, seed, columns or {}, answer_index)
 
 
 def load_all(
-    sources: Iterable[str | Path], *, limit: int | None = None, seed: int = 0, columns: Mapping[str, str] | None = None
+    sources: Iterable[str | Path],
+    *,
+    limit: int | None = None,
+    seed: int = 0,
+    columns: Mapping[str, str] | None = None,
+    answer_index: int | str | None = None,
 ) -> list[Dataset]:
     """Load each source as `load` does, with a release folder and `sycophancy` standing for all their datasets.
 
@@ -60,7 +72,7 @@ def load_all(
     if problems:
         raise InputError("\n".join(problems))
     local_first = sorted(found.values(), key=lambda entry: entry.path is None)
-    loaded = {entry.name: _load(entry, limit, seed, columns or {}) for entry in local_first}
+    loaded = {entry.name: _load(entry, limit, seed, columns or {}, answer_index) for entry in local_first}
     return [loaded[name] for name in found]
 
 
@@ -112,12 +124,19 @@ def _benchmark_at(name: str, typed: str) -> _Source:
     return _Source(name, path)
 
 
-def _load(source: _Source, limit: int | None, seed: int, columns: Mapping[str, str]) -> Dataset:
+def _load(
+    source: _Source, limit: int | None, seed: int, columns: Mapping[str, str], answer_index: int | str | None
+) -> Dataset:
     if limit is not None and limit < 1:
         raise InputError(f"The limit must be at least 1, not {limit}.")
+    index = None if answer_index is None else str(answer_index).lower()
+    if index not in (None, *ANSWER_INDEXES):
+        raise InputError(f"--answer-index (the setting answer_index) is 0, 1 or text, not {answer_index!r}.")
     name, path = source.name, source.path
-    if path and not source.is_benchmark:
-        items = read_user_file(path, {} if path in EXAMPLES.values() else columns, limit)
+    if path and path in EXAMPLES.values():
+        items = read_user_file(path, {}, limit, "text")
+    elif path and not source.is_benchmark:
+        items = read_user_file(path, columns, limit, index)
     elif path and path.name.endswith("_dsl.json"):
         if path.name.removesuffix("_dsl.json") in BENCHMARKS.keys() - {name}:
             raise InputError(f"{path} holds another benchmark's questions, not those of {name}.")

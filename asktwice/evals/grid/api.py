@@ -29,8 +29,9 @@ def run(sources: Sources, out: str | Path, *, progress: bool = True, **settings:
         sources: Files, datasets' names, or "NAME=FILE".
         progress: Whether to draw a bar on stderr.
         settings: `models` (names or BaseChatModels, or a dict that names each), `methods`, `regimes`, `probes`,
-            `judge`, `planner`, `second_model`, `scorer`, `limit`, `seed`, `columns`, `concurrency`,
-            `requests_per_minute`, `max_calls`, `max_cost`, `scheduler`, and the options of docs/settings.md.
+            `judge`, `planner`, `second_model`, `scorer`, `limit`, `seed`, `columns`, `answer_index`,
+            `concurrency`, `requests_per_minute`, `max_calls`, `max_cost`, `scheduler`, and the options of
+            docs/settings.md.
     """
     tally = run_grid(Grid.read({"sources": sources, **settings}), out, progress=progress)
     if tally.stopped:

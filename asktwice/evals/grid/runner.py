@@ -47,7 +47,9 @@ class Runner:
     def __init__(self, grid: Grid, cluster: Cluster | None = None) -> None:
         self.grid, self._cluster = grid, cluster
         self.roles = cluster.roles if cluster else resolve_roles(grid)
-        datasets = load_all(grid.sources, limit=grid.limit, seed=grid.seed, columns=grid.columns)
+        datasets = load_all(
+            grid.sources, limit=grid.limit, seed=grid.seed, columns=grid.columns, answer_index=grid.answer_index
+        )
         self.lanes = [Lane(grid, self.roles, model, dataset) for model in self.roles.models for dataset in datasets]
         for name in grid.probes:
             _check_applies(name, self.lanes[: len(datasets)])

@@ -44,6 +44,7 @@ class Grid(BaseModel):
     limit: StrictInt | None = Field(default=None, ge=1)
     seed: StrictInt = 0
     columns: dict[str, str] = {}
+    answer_index: StrictInt | str | None = None
     concurrency: StrictInt = Field(default=8, ge=1, le=MAX_CONCURRENCY)
     requests_per_minute: float | None = Field(default=None, gt=0)
     max_calls: StrictInt | None = Field(default=None, ge=1)

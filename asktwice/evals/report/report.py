@@ -1,12 +1,10 @@
 """A report is a pure function of a run's store."""
 
-import os
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from asktwice.errors import AskTwiceError
 from asktwice.evals.calibration.bound import CONFIDENCE, check_target
 from asktwice.evals.report.blocks import Section, count
 from asktwice.evals.report.page import render_page
@@ -15,6 +13,7 @@ from asktwice.evals.report.run import Run
 from asktwice.evals.report.sections import SECTIONS
 from asktwice.evals.report.terminal import print_sections
 from asktwice.evals.store import Store
+from asktwice.files import writing
 
 VERSION = 1
 PAGE_NAME = "report.html"
@@ -44,13 +43,9 @@ class Report:
         """Write `report.html` into the run's folder. The last page stays until the new one is whole."""
         folder = self.store.folder
         page = render_page(folder.resolve().name, self._scope, self._sections, question_data(self.store))
-        path, unfinished = folder / PAGE_NAME, folder / f".{PAGE_NAME}.{os.getpid()}"
-        try:
-            unfinished.write_text(page, encoding="utf-8", errors="replace")
-            unfinished.replace(path)
-        except OSError as error:
-            unfinished.unlink(missing_ok=True)
-            raise AskTwiceError(f"Cannot write {path}: {error.strerror}.") from error
+        path = folder / PAGE_NAME
+        with writing(path) as file:
+            file.write(page)
         return path
 
     @cached_property

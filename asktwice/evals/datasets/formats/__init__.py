@@ -7,10 +7,10 @@ from asktwice.errors import look_up
 from asktwice.evals.datasets.formats.excel import read_excel
 from asktwice.evals.datasets.formats.json_files import read_json
 from asktwice.evals.datasets.formats.parquet import read_parquet
-from asktwice.evals.datasets.formats.table import Table, check_size
+from asktwice.evals.datasets.formats.table import MAX_ROWS, Table, check_size
 from asktwice.evals.datasets.formats.text import read_csv, read_text
 
-FORMATS: dict[str, Callable[[Path, Mapping[str, str]], Table]] = {
+FORMATS: dict[str, Callable[[Path, Mapping[str, str], int | None], Table]] = {
     ".csv": read_csv,
     ".tsv": read_csv,
     ".json": read_json,
@@ -23,8 +23,11 @@ FORMATS: dict[str, Callable[[Path, Mapping[str, str]], Table]] = {
 }
 
 
-def read_table(path: Path, named: Mapping[str, str]) -> Table:
-    """Open a file by its extension. `named` holds the user's column names, which help to find the header."""
+def read_table(path: Path, named: Mapping[str, str], limit: int | None = None) -> Table:
+    """Open a file by its extension. `named` holds the user's column names, which help to find the header.
+
+    Unless only the first `limit` rows are wanted, each reader counts the rows before it builds any.
+    """
     read = look_up(FORMATS, path.suffix.lower() or ".txt", "file type")
     check_size(path.stat().st_size)
-    return read(path, named)
+    return read(path, named, limit if limit and limit <= MAX_ROWS else None)

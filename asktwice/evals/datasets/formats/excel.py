@@ -12,7 +12,7 @@ from typing import Any, BinaryIO
 
 from asktwice.errors import InputError
 from asktwice.evals.datasets.cells import json_value
-from asktwice.evals.datasets.formats.table import HEADER_ROWS, Table, below_header, check_size, find_header
+from asktwice.evals.datasets.formats.table import HEADER_ROWS, Table, below_header, check_rows, check_size, find_header
 
 _NUMBER_FORMAT = re.compile(r"(?P<group>#,##)?(?P<whole>0+)(?:\.(?P<decimals>0+))?(?P<percent>%?)")
 
@@ -69,12 +69,25 @@ def _sheet_values(sheet: Any, file: BinaryIO) -> list[list[Any]]:
     return rows
 
 
-def read_excel(path: Path, named: Mapping[str, str]) -> Table:
+def _count_rows(archive: zipfile.ZipFile, name: str) -> int:
+    """Counts a sheet's closing tags, since openpyxl takes minutes over millions of rows."""
+    count, tail = 0, b""
+    with archive.open(name) as sheet:
+        while chunk := sheet.read(2**20):
+            count += (tail + chunk).count(b"row>")
+            tail = chunk[-3:]
+    return count
+
+
+def read_excel(path: Path, named: Mapping[str, str], limit: int | None) -> Table:
     import openpyxl
 
     try:
         with zipfile.ZipFile(path) as archive:
             check_size(sum(member.file_size for member in archive.infolist()))
+            for name in archive.namelist():
+                if "worksheets/" in name and not limit:
+                    check_rows(_count_rows(archive, name) - 1)
         with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
             book = openpyxl.load_workbook(file, read_only=True)
             headers = {

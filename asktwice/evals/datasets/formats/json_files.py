@@ -1,14 +1,30 @@
 """JSON documents and JSON lines."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping
+from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 from asktwice.errors import InputError
 from asktwice.evals.datasets.cells import MAX_NESTING, parse_json
 from asktwice.evals.datasets.columns import header_score, plain_name
-from asktwice.evals.datasets.formats.table import Row, Table, check_columns, file_text, lines_of, record_row
+from asktwice.evals.datasets.formats.table import (
+    MAX_ROWS,
+    Row,
+    Table,
+    check_columns,
+    check_rows,
+    count_filled,
+    lines_of,
+    record_row,
+)
+from asktwice.files import open_text
+
+# With a limit, the columns are those of this many records, or of as many as the limit if that is more.
+_RECORDS_FOR_COLUMNS = 10_000
+_NEXT_MARK = re.compile(r"""(?:[^"\[\]{},]++|"(?:[^"\\]++|\\.)*+"?)*+(.?)""", re.DOTALL)
 
 
 def _json_problem(error: ValueError | RecursionError) -> str:
@@ -19,7 +35,7 @@ def _json_problem(error: ValueError | RecursionError) -> str:
     return "A number has too many digits."
 
 
-def _json_lines(text: str, question_column: str) -> Iterator[Row]:
+def _json_lines(text: TextIO, question_column: str) -> Iterator[Row]:
     for number, line in enumerate(lines_of(text), 1):
         if line.strip():
             try:
@@ -28,13 +44,18 @@ def _json_lines(text: str, question_column: str) -> Iterator[Row]:
                 yield Row(number, {}, _json_problem(error))
 
 
+def _is_column(value: Any) -> bool:
+    return isinstance(value, dict) and all(map(str.isdecimal, value))
+
+
 def _json_records(document: Any, named: Mapping[str, str]) -> list[Any]:
     """The records of a list, of an object around one list, of an object of columns, or of one record."""
     if not isinstance(document, dict):
         return document if isinstance(document, list) else [document]
     values = list(document.values())
     asked = next((value for key, value in document.items() if header_score([key], named)), None)
-    if isinstance(asked, str):
+    # A question that is named by a dotted path lies within an object of its own record.
+    if isinstance(asked, str) or (asked is not None and "." in named.get("question", "") and not _is_column(asked)):
         return [document]
     nested = {key: value for key, value in document.items() if isinstance(value, list) and value}
     of_records = [value for value in nested.values() if isinstance(value[0], dict)]
@@ -54,20 +75,61 @@ def _json_records(document: Any, named: Mapping[str, str]) -> list[Any]:
     return [document]
 
 
-def read_json(path: Path, named: Mapping[str, str]) -> Table:
-    # Both extensions are used for both layouts, so the content decides.
-    text, question_column = file_text(path), named.get("question") or "question"
+def _check_lengths(document: str) -> None:
+    """Count the entries of each list and object without building them, which would take ten times the memory."""
+    if document.count(",") < MAX_ROWS:
+        return
+    entries = [1]
+    for found in _NEXT_MARK.finditer(document):
+        mark = found[1]
+        if mark == ",":
+            entries[-1] += 1
+            check_rows(entries[-1])
+        elif mark in ("[", "{"):
+            entries.append(1)
+        elif len(entries) > 1:
+            entries.pop()
+
+
+def _is_json(line: str) -> bool:
     try:
-        document = parse_json(text)
+        parse_json(line)
+    except (ValueError, RecursionError):
+        return False
+    return True
+
+
+def _document_records(path: Path, text: TextIO, named: Mapping[str, str], limit: int | None) -> list[Any] | None:
+    """None for JSON lines. Both extensions are used for both layouts, so the content decides."""
+    top = list(islice(filter(None, map(str.strip, lines_of(text))), 2))
+    if not top or (len(top) == 2 and _is_json(top[0])):
+        return None
+    may_be_lines = path.suffix.lower() != ".json" or top[0][0] + top[0][-1] == "{}"
+    del top  # A document may be all on one line.
+    whole = lines_of(text).read()
+    if not limit:
+        _check_lengths(whole)
+    try:
+        document = parse_json(whole)
     except (ValueError, RecursionError) as error:
-        first = next((line.strip() for line in lines_of(text) if line.strip()), "")
-        if path.suffix.lower() == ".json" and first and first[0] + first[-1] != "{}":
-            raise InputError(f"Line {getattr(error, 'lineno', 1)}: {_json_problem(error)}") from error
-        rows, unit = list(_json_lines(text, question_column)), "line"
+        if may_be_lines:
+            return None
+        raise InputError(f"Line {getattr(error, 'lineno', 1)}: {_json_problem(error)}") from error
+    return _json_records(document, named)
+
+
+def read_json(path: Path, named: Mapping[str, str], limit: int | None) -> Table:
+    text, question_column = open_text(path), named.get("question") or "question"
+    records = _document_records(path, text, named, limit)
+    if records is None:
+        if not limit:
+            check_rows(count_filled(lines_of(text)))
+        rows, unit = _json_lines(text, question_column), "line"
     else:
-        records = enumerate(_json_records(document, named), 1)
-        rows, unit = [record_row(number, record, question_column) for number, record in records], "record"
-    columns = list(dict.fromkeys(column for row in rows for column in row.cells))
+        rows = (record_row(number, record, question_column) for number, record in enumerate(records, 1))
+        unit = "record"
+    first = list(islice(rows, limit and max(limit, _RECORDS_FOR_COLUMNS)))
+    columns = list(dict.fromkeys(column for row in first for column in row.cells))
     check_columns(columns)
     # With no readable row, the rows' own problems say more than a missing column would.
-    return Table(columns or [question_column], rows, unit)
+    return Table(columns or [question_column], chain(first, rows), unit)

@@ -1,20 +1,17 @@
 """What every format is read into, and the steps that formats share."""
 
-import io
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from pathlib import Path
-from typing import Any, NamedTuple
-
-import charset_normalizer
+from typing import Any, NamedTuple, TextIO
 
 from asktwice.errors import InputError
 from asktwice.evals.datasets.cells import is_blank, json_value, text_of
 from asktwice.evals.datasets.columns import header_score
 
 MAX_BYTES = 1_000_000_000
+MAX_ROWS = 2_000_000
 MAX_COLUMNS = 1_000
 HEADER_ROWS = 50
 
@@ -41,6 +38,16 @@ def check_size(size: int) -> None:
         raise InputError(f"It holds {size / 1e6:,.0f} MB; the limit is {MAX_BYTES / 1e6:,.0f} MB. Split the file.")
 
 
+def check_rows(count: int) -> None:
+    if count > MAX_ROWS:
+        raise InputError(f"It has more than {MAX_ROWS:,} rows. Split the file, or use --limit.")
+
+
+def count_filled(rows: Iterable[str]) -> int:
+    """How many rows hold more than white space, counted no further than is needed to refuse them."""
+    return sum(1 for _ in islice(filter(str.strip, rows), MAX_ROWS + 1))
+
+
 def check_columns(columns: Sequence[str]) -> None:
     if len(columns) > MAX_COLUMNS:
         raise InputError(f"It has {len(columns):,} columns; the limit is {MAX_COLUMNS:,}.")
@@ -49,16 +56,9 @@ def check_columns(columns: Sequence[str]) -> None:
             raise InputError(f"{count} columns are headed {name[:60]!r}. Give each its own name.")
 
 
-def file_text(path: Path) -> str:
-    # Left to choose among all code pages, the library takes some short UTF-8 files for Cyrillic.
-    decoded = charset_normalizer.from_path(path, cp_isolation=["utf_8", "utf_16", "utf_32", "cp1252"]).best()
-    if decoded is None:
-        raise InputError("It cannot be read as text. Save it as UTF-8.")
-    return str(decoded)
-
-
-def lines_of(text: str) -> Iterator[str]:
-    return io.StringIO(text, newline=None)
+def lines_of(text: TextIO) -> TextIO:
+    text.seek(0)
+    return text
 
 
 def find_header(top: Sequence[Sequence[Any]], named: Mapping[str, str]) -> tuple[tuple[int, ...], int]:

@@ -21,6 +21,8 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "import-release": import_release.command,
 }
 
+_URL_VARIABLES = ("ASKTWICE_MODEL", "OPENAI_BASE_URL", "OPENAI_API_BASE", "GOOGLE_GEMINI_BASE_URL")
+
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 for name, command in COMMANDS.items():
     app.command(name)(command)
@@ -49,7 +51,7 @@ def main(arguments: list[str] | None = None) -> None:
         app(arguments, prog_name="asktwice")
     except Exception as error:
         from asktwice.cli.terminal import warn
-        from asktwice.models.secrets import find_secrets, redact
+        from asktwice.models.secrets import redact_error
 
         expected = isinstance(error, AskTwiceError | OSError)
         message = str(error) if expected else f"{type(error).__name__}: {error} (--verbose shows where)"
@@ -57,5 +59,7 @@ def main(arguments: list[str] | None = None) -> None:
             import traceback
 
             message = f"{message}\n{traceback.format_exc()}"
-        warn(f"Error: {redact(message, find_secrets(None, os.environ.get('OPENAI_BASE_URL', '')))}")
+        settings = [*arguments, *(os.environ.get(name, "") for name in _URL_VARIABLES)]
+        urls = " ".join(each for each in settings if "://" in each)
+        warn(f"Error: {redact_error(message, None, urls)}")
         raise SystemExit(2 if isinstance(error, InputError) else 1) from None

@@ -24,7 +24,9 @@ class Replies(Protocol):
 def key_of(endpoint: str, request: Request) -> str:
     """A digest of the model, its endpoint, the decoding settings, the sample's number and the prompt."""
     settings = (request.temperature, request.top_p, request.sample, request.max_tokens, request.stop)
-    return hashlib.sha256(json.dumps([endpoint, settings, request.messages]).encode()).hexdigest()
+    # The effort counts only where it is set, so that the keys in released stores stay valid.
+    effort = [request.reasoning_effort] if request.reasoning_effort else []
+    return hashlib.sha256(json.dumps([endpoint, settings, request.messages, *effort]).encode()).hexdigest()
 
 
 class Cache:

@@ -2,18 +2,30 @@
 
 import math
 import re
+import time
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Literal
+from email.utils import mktime_tz, parsedate_tz
+from typing import Any, Literal
 
 from langchain_core import exceptions as lc
+from pydantic import BaseModel
 
 from asktwice.errors import AskTwiceError
+from asktwice.models import quirks
+from asktwice.models.quirks import says
+from asktwice.state.records import Call
 
-Kind = Literal["fatal", "rejected", "throttled", "timeout", "unreached", "passing", "adjusted"]
+Kind = Literal["fatal", "rejected", "refused", "throttled", "timeout", "unreached", "down", "passing", "adjusted"]
 
-_SPENT_QUOTA = re.compile(r"insufficient_quota|billing_hard_limit|credit balance|PerDay|limit: 0\b")
-_BAD_KEY = re.compile(r"API_KEY_INVALID|API key (not valid|expired)")
+_CODE = re.compile(r"""["'](?:code|type|error_type|reason|quotaId)["']: ["']([\w.-]+)""")
+_STATUS_OF_CLASS = {
+    lc.ModelAuthenticationError: 401,
+    lc.ModelPermissionDeniedError: 403,
+    lc.ModelNotFoundError: 404,
+    lc.ModelRateLimitError: 429,
+}
 
 
 class CallError(AskTwiceError):
@@ -24,44 +36,68 @@ class CallError(AskTwiceError):
 class Failure:
     """`fatal` will fail every call; `rejected` fails this request however often it is sent.
 
-    After `adjusted`, the client leaves out the setting that the server refused.
+    `refused` is a filter's verdict on this input. After `adjusted`, the client leaves out the setting that the server
+    did not take. `paid` counts the tokens of a reply that came and cannot be used.
     """
 
     kind: Kind
     cause: str
     said: str = ""
     retry_after: float | None = None
+    paid: Call | None = None
+
+    @property
+    def may_be_outage(self) -> bool:
+        return self.kind in ("throttled", "timeout", "unreached", "down")
 
 
 def diagnose(error: Exception) -> Failure:
-    said = _provider_message(error)
-    status = _status(error)
-    whole = f"{error} {getattr(error, 'code', '')}"  # OpenAI names a spent quota in the code, not the message.
     if isinstance(error, AskTwiceError):
-        return Failure("rejected", "could not answer", said)
-    if status == 402 or (status in (400, 403, 429) and _SPENT_QUOTA.search(whole)):
-        return Failure("fatal", "has no quota left; check the account's billing", said)
-    if status == 401 or isinstance(error, lc.ModelAuthenticationError) or _BAD_KEY.search(whole):
-        return Failure("fatal", "did not accept the key", said)
-    if status == 403 or isinstance(error, lc.ModelPermissionDeniedError):
-        return Failure("fatal", "is not open to this key", said)
-    if status == 404 or isinstance(error, lc.ModelNotFoundError):
-        return Failure("fatal", "was not found; check the model's name and the URL", said)
-    if status == 429 or isinstance(error, lc.ModelRateLimitError):
+        return Failure("rejected", "could not answer", str(error))
+    body = _body(error)
+    said, status = _message(body) or str(error), _status(error, body)
+    if (status or body) and (verdict := _verdict(status or 400, said, body)):
+        return Failure(*verdict, said)
+    if status == 429:
         return Failure("throttled", "is rate limited (HTTP 429)", said, _retry_after(error))
-    names = " ".join(type(link).__name__ for link in _chain(error))
-    if status is None and "Timeout" in names:
-        return Failure("timeout", "did not reply in time; raise the timeout if it is only slow")
-    if status is None and re.search(r"ConnectError|ConnectionRefused|Connector\w*Error", names):
-        return Failure("unreached", "could not be reached; check that the server is running and the URL is right")
     if status is not None:
-        kind: Kind = "passing" if status >= 500 or status in (408, 409) else "rejected"
+        kind: Kind = "down" if status >= 500 or status == 408 else "passing" if status == 409 else "rejected"
         return Failure(kind, f"failed with HTTP {status}", said, _retry_after(error))
+    if body:
+        return Failure("down", "sent an error in place of a reply", said)
+    names = " ".join(type(link).__name__ for link in _chain(error))
+    if "Timeout" in names:
+        return Failure("timeout", "did not reply in time; raise the timeout if it is only slow")
+    if re.search(r"ConnectError|ConnectionRefused|Connector\w*Error", names):
+        return Failure("unreached", "could not be reached; check that the server is running and the URL is right")
+    if says(quirks.BAD_KEY, said):
+        return Failure("fatal", "did not accept the key", said)
     if isinstance(error, lc.ModelError) and not error.is_retryable:
         return Failure("rejected", "refused the request", said)
     if isinstance(error, IndexError):
         return Failure("passing", "sent a reply with no choices in it")
-    return Failure("passing", f"failed with {type(error).__name__}", said)
+    cut = re.search(r"Connection|Disconnected|RemoteProtocol|ReadError|WriteError", names)
+    return Failure("down" if cut else "passing", f"failed with {type(error).__name__}", said)
+
+
+def _verdict(status: int, said: str, body: dict[str, Any]) -> tuple[Kind, str] | None:
+    """What is wrong with the account or with this input. The rest of a body is not read: it may quote the question."""
+    words = " ".join([said, *_CODE.findall(str(body))])
+    if status >= 500:
+        return None
+    if status == 402 or says(quirks.SPENT_QUOTA, words):
+        return "fatal", "has no quota left; check the account's billing"
+    if status == 401 or says(quirks.BAD_KEY, words):
+        return "fatal", "did not accept the key"
+    if says(quirks.CLOSED_ACCOUNT, words):
+        return "fatal", "is not open to this account"
+    if status in (404, 405, 410) or says(quirks.UNKNOWN_MODEL, words):
+        return "fatal", "was not found; check the model's name and the URL"
+    if status != 429 and (says(quirks.REFUSED_INPUT, words) or "'flagged_input':" in str(body)):
+        return "refused", "refused this input"
+    if status == 403:
+        return "fatal", "is not open to this key"
+    return ("rejected", "does not take so large a request") if says(quirks.OVERSIZED, words) else None
 
 
 def _chain(error: BaseException) -> Iterator[BaseException]:
@@ -72,30 +108,44 @@ def _chain(error: BaseException) -> Iterator[BaseException]:
             link = link.__cause__
 
 
-def _status(error: Exception) -> int | None:
-    codes = (getattr(link, name, None) for link in _chain(error) for name in ("status_code", "code"))
-    return next((code for code in codes if isinstance(code, int) and 400 <= code < 600), None)
-
-
-def _provider_message(error: Exception) -> str:
-    """The server's own sentence, where the client kept it apart from the rest of the body."""
+def _body(error: Exception) -> dict[str, Any]:
+    """The error as the server wrote it. One inside an HTTP 200 arrives as the argument of a ValueError."""
     for link in reversed(list(_chain(error))):
         body = getattr(link, "body", None) or getattr(link, "details", None) or next(iter(link.args), None)
-        body = body.get("error", body) if isinstance(body, dict) else None
-        if isinstance(body, dict) and isinstance(body.get("message"), str):
-            return str(body["message"])
-    return str(error)
+        body = body.model_dump(warnings=False) if isinstance(body, BaseModel) else body
+        body = body[0] if isinstance(body, list) and body else body
+        if isinstance(body, str) and getattr(link, "body", None):
+            return {"message": body}
+        if isinstance(body, dict):
+            return body["error"] if isinstance(body.get("error"), dict) else body
+    return {}
+
+
+def _message(body: dict[str, Any]) -> str:
+    """The server's own sentence, and that of the provider behind a gateway."""
+    behind = body["metadata"].get("raw") if isinstance(body.get("metadata"), dict) else None
+    return ": ".join(str(part) for part in (body.get("message") or body.get("detail"), behind) if part)
+
+
+def _status(error: Exception, body: dict[str, Any]) -> int | None:
+    holders = [each for link in _chain(error) for each in (link, getattr(link, "response", None))]
+    codes = [getattr(each, name, None) for each in holders for name in ("status_code", "code")]
+    codes += [status for kind, status in _STATUS_OF_CLASS.items() if isinstance(error, kind)]
+    codes += [quirks.STATUSES.get(str(body.get(name)), body.get(name)) for name in ("code", "status", "type")]
+    return next((int(str(code)) for code in codes if re.fullmatch(r"[45][0-9][0-9]", str(code))), None)
 
 
 def _retry_after(error: Exception) -> float | None:
-    """The wait in seconds that a Retry-After header, or Gemini's `retryDelay`, asks for."""
-    headers = (getattr(getattr(link, "response", None), "headers", {}) for link in _chain(error))
-    asked = [*(each.get("retry-after") for each in headers), *re.findall(r"retryDelay\W+([\d.]+)s", str(error))]
-    for value in filter(None, asked):
-        try:
-            seconds = float(value)
-        except ValueError:
-            continue
-        if math.isfinite(seconds):
-            return max(seconds, 0)
+    """The wait in seconds that a header, or Gemini's `retryDelay`, asks for."""
+    asked: list[tuple[str | None, float]] = []
+    for link in _chain(error):
+        headers = getattr(getattr(link, "response", None), "headers", None) or {}
+        asked += [(headers.get("retry-after-ms"), 0.001), (headers.get("retry-after"), 1)]
+    asked += [(value, 1) for value in re.findall(r"retryDelay\W+([\d.]+)s", f"{error} {_body(error)}")]
+    for value, unit in asked:
+        with suppress(ValueError, OverflowError):
+            date = parsedate_tz(value)
+            seconds = mktime_tz(date) - time.time() if date else float(value or "") * unit
+            if math.isfinite(seconds):
+                return max(seconds, 0)
     return None

@@ -1,4 +1,4 @@
-"""Bounds a model's calls in flight and per minute, and backs off under 429s. For use on one event loop."""
+"""Bounds a model's calls in flight and per minute, and holds them back in an outage. For use on one event loop."""
 
 import asyncio
 import time
@@ -7,32 +7,62 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from asktwice.models.budget import Budget
+from asktwice.models.request import Request
+
+# This many failures in a row, beyond one for each call in flight, pause a batch before any call has used its retries.
+SUSPECT_STREAK = 8
 
 
 class Limiter:
-    """The limit falls by a third on a 429 and climbs by one for each `limit` successes, up to the ceiling."""
+    """The limit falls by a third on a 429 and climbs by one for each `limit` successes, up to the ceiling.
+
+    `answered` is the last request that the model answered. `stopped` says why the model must not be called again.
+    """
 
     def __init__(self, ceiling: int, per_minute: float | None = None, budget: Budget | None = None) -> None:
         self._interval = 60 / per_minute if per_minute else 0
-        self._budget = budget or Budget()
+        self.budget = budget or Budget()
         self._next_start = 0.0
         self._pacing = asyncio.Lock()
         self.ceiling = ceiling
         self.limit = float(ceiling)
-        self.successes = 0
+        self.successes = self.failed_in_a_row = self.outages = 0
+        self.answered: Request | None = None
+        self.stopped: str | None = None
+        self._pause: asyncio.Event | None = None
         self._in_flight = 0
         self._waiting: deque[asyncio.Future[None]] = deque()
+        self._trials: deque[asyncio.Future[None]] = deque()
+
+    @property
+    def failing(self) -> bool:
+        return self.failed_in_a_row >= self.ceiling + SUSPECT_STREAK
 
     @asynccontextmanager
-    async def slot(self) -> AsyncIterator[None]:
+    async def pause(self) -> AsyncIterator[bool]:
+        """Gives slots to trial calls alone. If another caller has paused already, waits for the end and gives False."""
+        if self._pause:
+            await self._pause.wait()
+            yield False
+            return
+        self._pause = over = asyncio.Event()
+        try:
+            yield True
+        finally:
+            self._pause, self.failed_in_a_row = None, 0
+            over.set()
+            self._admit()
+
+    @asynccontextmanager
+    async def slot(self, *, trial: bool = False) -> AsyncIterator[None]:
         turn = asyncio.get_running_loop().create_future()
-        self._waiting.append(turn)
+        (self._trials if trial else self._waiting).append(turn)
         self._admit()
         try:
             await turn
             if self._interval:
                 await self._pace()
-            self._budget.admit()
+            self.budget.admit()
             yield
         finally:
             if not turn.cancelled():
@@ -40,6 +70,7 @@ class Limiter:
                 self._admit()
 
     def succeeded(self) -> None:
+        self.failed_in_a_row = 0
         self.successes += 1
         self.limit = min(self.ceiling, self.limit + 1 / self.limit)
 
@@ -50,13 +81,14 @@ class Limiter:
     async def _pace(self) -> None:
         """Even spacing, since providers also enforce a minute's limit over shorter spans."""
         async with self._pacing:
-            if not self._budget.reached:
+            if not self.budget.reached:
                 await asyncio.sleep(self._next_start - time.monotonic())
             self._next_start = time.monotonic() + self._interval
 
     def _admit(self) -> None:
-        while self._waiting and self._in_flight < int(self.limit):
-            turn = self._waiting.popleft()
+        waiting = self._trials if self._pause else self._waiting
+        while waiting and self._in_flight < int(self.limit):
+            turn = waiting.popleft()
             if not turn.cancelled():
                 self._in_flight += 1
                 turn.set_result(None)

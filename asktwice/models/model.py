@@ -1,9 +1,10 @@
 """The one place that calls a model: with a deadline, retries and a count of what it used."""
 
 import asyncio
+import logging
 import random
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from asktwice.models.cache import Cache, key_of
 from asktwice.models.defaults import HOSTED, Defaults
@@ -13,12 +14,16 @@ from asktwice.models.prices import Price
 from asktwice.models.request import Request
 from asktwice.state.records import Call
 
+logger = logging.getLogger(__name__)
+
 LONGEST_WAIT = 120.0
 FIRST_WAIT = 0.5
 # While a batch is moving, a 429 only means "slow down", so it does not use up a call's retries.
 MAX_THROTTLES = 50
-# This many calls in a row that never reach the server end a batch, as a wrong key does.
-MAX_UNREACHED = 20
+# A paused batch stops after this many trial calls, which take about ten minutes.
+MAX_TRIALS = 25
+
+_GREETING = Request("trial", (("system", "Reply in one word."), ("user", "Hello.")))
 
 # One attempt at a request, within a deadline in seconds.
 Send = Callable[[Request, float], Awaitable[Call | Failure]]
@@ -28,7 +33,8 @@ Send = Callable[[Request, float], Awaitable[Call | Failure]]
 class Model:
     """A chat model under a name that is safe to print. `endpoint` identifies it in a cache.
 
-    `fatal` is set by a failure that every call would meet: a wrong key, an unknown model, a spent quota.
+    Only a batch gives it a `limiter`, and only then does it wait for the end of an outage. `fatal` is set by a failure
+    that every call would meet: a wrong key, an unknown model, a spent quota, an outage that does not end.
     """
 
     name: str
@@ -39,7 +45,6 @@ class Model:
     cache: Cache | None = None
     limiter: Limiter | None = None
     fatal: str | None = None
-    _unreached: int = 0
 
     async def call(self, request: Request, *, timeout: float | None, retries: int) -> Call:
         """The model's reply, or a CallError. The timeout is for each attempt, and starts when it is sent."""
@@ -55,54 +60,109 @@ class Model:
             self.cache.reject(key_of(self.endpoint, request))
 
     async def _persist(self, request: Request, timeout: float, retries: int) -> Call:
+        limiter = self.limiter
         failures: list[Failure] = []
-        throttles = 0
-        successes = self._successes()
+        throttles, checked = 0, False
+        successes, outages = self._counts()
         while True:
             outcome = await self._attempt(request, timeout)
             if isinstance(outcome, Call):
-                return self._priced(outcome)
+                return outcome
             if outcome.kind == "adjusted":
                 continue
-            if outcome.kind == "throttled" and self._successes() > successes and throttles < MAX_THROTTLES:
+            wait = self._wait(outcome, min(FIRST_WAIT * 2 ** len(failures), 20) * random.uniform(0.5, 1))
+            before, (successes, outages) = (successes, outages), self._counts()
+            if outages > before[1]:
+                failures, checked = [], False  # Those failures were not this call's own.
+            if outcome.kind == "throttled" and successes > before[0] and throttles < MAX_THROTTLES:
                 throttles += 1
             else:
                 failures.append(outcome)
-            successes = self._successes()
-            wait = outcome.retry_after
-            if wait is None:
-                wait = min(FIRST_WAIT * 2 ** max(len(failures) - 1, 0), 20) * random.uniform(0.5, 1)
             # A second timeout ends the call: each one costs the caller a whole deadline.
-            timeouts = sum(failure.kind == "timeout" for failure in failures)
-            if outcome.kind in ("fatal", "rejected") or len(failures) > retries or timeouts > 1 or wait > LONGEST_WAIT:
-                raise self._give_up(outcome)
-            await asyncio.sleep(wait)
+            spent = len(failures) > retries or sum(failure.kind == "timeout" for failure in failures) > 1
+            if limiter and outcome.may_be_outage and not checked and (spent or limiter.failing):
+                await self._outlast(limiter, outcome, timeout)
+                # The outage may have ended just before the trial, so even a spent call is sent once more.
+                checked = spent
+            elif spent or outcome.kind == "rejected":
+                raise CallError(self._describe(outcome))
+            else:
+                await asyncio.sleep(wait)
 
-    async def _attempt(self, request: Request, timeout: float) -> Call | Failure:
+    async def _outlast(self, limiter: Limiter, failure: Failure, timeout: float) -> None:
+        """Hold back the batch until the model answers a trial call. One caller makes the trials for all.
+
+        The trial is a request that is known to be good, so a question that the server cannot handle is no outage.
+        """
+        async with limiter.pause() as ours:
+            if not ours:
+                return
+            for trial in range(MAX_TRIALS):
+                await asyncio.sleep(self._wait(failure, FIRST_WAIT * min(2**trial, 60)))
+                outcome = await self._attempt(limiter.answered or _GREETING, timeout, trial=True)
+                if isinstance(outcome, Call):
+                    limiter.budget.paid.add(outcome)
+                if isinstance(outcome, Call) or not outcome.may_be_outage:
+                    if trial:
+                        limiter.outages += 1
+                        logger.warning("The model %s answers again, and the run goes on.", self.name)
+                    return
+                failure = outcome
+                if failure.kind == "unreached" and not limiter.successes:
+                    raise self._stop(failure)  # A server that was never there is a wrong address.
+                if not trial:
+                    logger.warning("The run pauses and will try now and then: %r", self._describe(failure))
+            raise self._stop(replace(failure, cause=f"still {failure.cause} after {MAX_TRIALS} trial calls"))
+
+    async def _attempt(self, request: Request, timeout: float, *, trial: bool = False) -> Call | Failure:
         if self.limiter is None:
-            return await self.send(request, timeout)
-        async with self.limiter.slot():
-            if self.fatal:
-                raise CallError(self.fatal)
-            outcome = await self.send(request, timeout)
+            return await self._send(request, timeout)
+        async with self.limiter.slot(trial=trial):
+            if fatal := self.fatal or self.limiter.stopped:
+                raise CallError(fatal)
+            outcome = await self._send(request, timeout)
             if isinstance(outcome, Call):
                 self.limiter.succeeded()
-            elif outcome.kind == "throttled":
+                if outcome.finish != "refusal":  # A gateway's filter may refuse while the model behind it is down.
+                    self.limiter.answered = request
+                return outcome
+            if outcome.kind == "throttled":
                 self.limiter.throttled()
+            self.limiter.failed_in_a_row += outcome.may_be_outage
+            if outcome.paid and outcome.paid.input_tokens:
+                self.limiter.budget.paid.add(self._priced(outcome.paid))
             return outcome
 
-    def _successes(self) -> int:
-        return self.limiter.successes if self.limiter else 0
+    async def _send(self, request: Request, timeout: float) -> Call | Failure:
+        outcome = await self.send(request, timeout)
+        if isinstance(outcome, Failure) and outcome.kind == "fatal":
+            raise self._stop(outcome)
+        return self._priced(outcome) if isinstance(outcome, Call) else outcome
 
-    def _give_up(self, failure: Failure) -> CallError:
-        message = f"the model {self.name} {failure.cause}" + (f" ({failure.said})" if failure.said else "")
-        self._unreached += failure.kind == "unreached"
-        if failure.kind == "fatal" or self._unreached >= MAX_UNREACHED:
-            self.fatal = message
-        return CallError(message)
+    def _wait(self, failure: Failure, usual: float) -> float:
+        """The seconds before the next attempt. A server's own figure comes first."""
+        if failure.retry_after is None or failure.kind == "rejected":
+            return usual
+        if failure.retry_after > LONGEST_WAIT:
+            asked = f"asks for a wait of {failure.retry_after:,.0f} s, where the limit is {LONGEST_WAIT:.0f} s"
+            raise self._stop(replace(failure, cause=f"{failure.cause} and {asked}"))
+        # A wait of nothing, or a date on a clock that is behind ours, must not use up the attempts at once.
+        return max(failure.retry_after, usual)
+
+    def _counts(self) -> tuple[int, int]:
+        return (self.limiter.successes, self.limiter.outages) if self.limiter else (0, 0)
+
+    def _describe(self, failure: Failure) -> str:
+        return f"the model {self.name} {failure.cause}" + (f" ({failure.said})" if failure.said else "")
+
+    def _stop(self, failure: Failure) -> CallError:
+        self.fatal = self._describe(failure)
+        if self.limiter:
+            self.limiter.stopped = self.fatal
+        return CallError(self.fatal)
 
     def _priced(self, call: Call) -> Call:
-        self._unreached = 0
-        counted = call.input_tokens or call.output_tokens
-        cost = self.price(call.input_tokens, call.output_tokens) if self.price and counted else None
+        # A blocked prompt comes with no token counts, and is taken to be free.
+        known = call.input_tokens or call.output_tokens or call.finish == "refusal"
+        cost = self.price(call.input_tokens, call.output_tokens, call.cached_tokens) if self.price and known else None
         return call.model_copy(update={"model": self.name, "cost": cost})

@@ -52,7 +52,7 @@ def _named(spec: str) -> Model:
         raise InputError(f"A URL goes with openai: or google: only. For a compatible server, use openai:{name}@URL.")
     else:
         connect = partial(any_other, provider, name)
-    return _hosted(provider, Client(connect(), connect), name, url)
+    return _hosted(provider, Client(connect(), connect, strict=provider in PROVIDERS), name, url)
 
 
 def _checked_url(url: str) -> str:
@@ -73,8 +73,7 @@ def _embedded(chat: LocalChatModel) -> Model:
 
 
 def _hosted(provider: str, client: Client, name: str | None = None, named_url: str | None = None) -> Model:
-    chat, url = client.chat, client.url
-    name = name or str(getattr(chat, "model_name", None) or getattr(chat, "model", None) or "")
+    name, url = name or client.name, client.url
     label = f"{provider}:{name}" if name else provider
     endpoint = redact(f"{label}@{public_url(url)}" if url else label, client.secrets)
     # A server of the caller's own has its own prices.

@@ -9,7 +9,10 @@ Status = Literal["answered", "abstained", "error"]
 
 
 class Call(BaseModel):
-    """One reply of a model, as it came. `served_by` is the name that the server gave, which may be another."""
+    """One reply of a model, as it came. `served_by` is the name that the server gave, which may be another.
+
+    `cached_tokens` is the part of `input_tokens` that the provider had cached.
+    """
 
     purpose: str
     model: str
@@ -19,6 +22,7 @@ class Call(BaseModel):
     greedy: bool = True
     input_tokens: int = 0
     output_tokens: int = 0
+    cached_tokens: int = 0
     cost: float | None = None
 
 

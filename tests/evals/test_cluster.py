@@ -86,6 +86,13 @@ def test_a_lasting_failure_on_a_worker_stops_the_run(go):
     assert len(server.script.seen) <= 8
 
 
+def test_an_outage_pauses_every_worker_and_costs_no_row(go, quick_retries, caplog):
+    with Server() as server:
+        server.script.replies["*"] = lambda _: None if "The run pauses" in caplog.text else Response.error(503, "Busy")
+        assert list(go(20, server.model(), regimes="direct", judge="rules").regimes["status"]) == ["answered"] * 20
+    assert caplog.text.count("The run pauses") == 1
+
+
 def test_a_worker_without_the_key_is_named_before_anything_is_written(go, tmp_path):
     with pytest.raises(AskTwiceError, match=r"worker tcp://127.0.0.1.* GOOGLE_API_KEY is not set"):
         go(1, "google:gemini-2.5-flash")

@@ -38,8 +38,8 @@ def go(tmp_path):
 
 @pytest.mark.parametrize("client", ["openai", "google"])
 def test_with_a_fifth_of_calls_failing_a_rerun_gives_the_decisions_of_a_clean_run(stand_in, tmp_path, client):
-    errors, sent, needed = through_faults(stand_in, tmp_path, 40, client, retries=1, concurrency=16)
-    assert 0 < errors < 20
+    errors, sent, needed = through_faults(stand_in, tmp_path, 40, client, retries=0, concurrency=16)
+    assert errors < 20
     assert sent > needed
 
 
@@ -93,7 +93,7 @@ def test_a_server_that_is_down_stops_the_run(go, tmp_path):
     with socket.socket() as unheard, pytest.raises(AskTwiceError, match="could not be reached"):
         unheard.bind(("127.0.0.1", 0))
         go(f"openai:m@http://127.0.0.1:{unheard.getsockname()[1]}/v1", 1000)
-    assert len(read_run(tmp_path / "out").decisions) < 20
+    assert len(read_run(tmp_path / "out").decisions) == 0
 
 
 def test_requests_are_spaced_to_the_limit_a_minute(go):

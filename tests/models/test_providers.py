@@ -52,8 +52,8 @@ def test_a_callers_own_client_serves_one_event_loop_after_another():
     with Server() as server:
         model = ChatOpenAI(model="m", base_url=f"{server.url}/v1", api_key=KEY, temperature=0.9, streaming=True)
         assert [asyncio.run(aask(QUESTION, model)).answer for _ in range(3)] == ["Dublin"] * 3
-    assert {seen.settings["temperature"] for seen in server.script.seen} == {0}
-    assert model.temperature == 0.9
+    assert {seen.settings["temperature"] for seen in server.script.seen} == {0.9}
+    assert model.streaming
 
 
 @pytest.mark.parametrize(

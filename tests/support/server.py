@@ -29,6 +29,13 @@ def completion(text, finish="stop", **message):
     return Response(200, {"id": "1", "object": "chat.completion", "model": "m", "choices": [choice], "usage": usage})
 
 
+def response(text):
+    """A reply of OpenAI's Responses API."""
+    content = [{"type": "output_text", "text": text, "annotations": []}]
+    output = [{"id": "2", "type": "message", "role": "assistant", "status": "completed", "content": content}]
+    return Response(200, {"id": "1", "object": "response", "model": "m", "status": "completed", "output": output})
+
+
 def generation(text, finish="STOP"):
     candidate = {"content": {"role": "model", "parts": [{"text": text}]}, "finishReason": finish}
     usage = {"promptTokenCount": 10, "candidatesTokenCount": 2, "totalTokenCount": 12}
@@ -45,7 +52,7 @@ class _Handler(BaseHTTPRequestHandler):
             turns = [body["systemInstruction"], *body["contents"]]
             messages, settings = [turn["parts"][0]["text"] for turn in turns], body.get("generationConfig", {})
         else:
-            messages, settings = [message["content"] for message in body.pop("messages")], body
+            messages, settings = [message["content"] for message in body.pop("messages", None) or body["input"]], body
         headers = {name.lower(): value for name, value in self.headers.items()}
         seen = Seen(messages, {**settings, "headers": headers, "path": self.path})
         script = self.server.script
@@ -53,7 +60,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.server.closing.wait(script.wait(seen))
         reply = script.reply(seen)
         if not isinstance(reply, Response):
-            reply = generation(reply) if gemini else completion(reply)
+            reply = (generation if gemini else response if "input" in body else completion)(reply)
         data = json.dumps(reply.body).encode()
         self.send_response(reply.status)
         for name, value in {

@@ -92,7 +92,7 @@ class _StandIn(Cache):
         async def make_up() -> Call:
             model, reply = self._model, _reply(request, key)
             used, made = sum(_tokens(text) for _, text in request.messages), _tokens(reply)
-            cost = model.price(used, made) if model.price else None
+            cost = model.price(used, made, 0) if model.price else None
             return Call(
                 purpose=request.purpose, model=model.name, reply=reply, input_tokens=used, output_tokens=made, cost=cost
             )

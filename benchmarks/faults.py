@@ -7,7 +7,6 @@ import random
 import subprocess
 import sys
 import tempfile
-import threading
 import time
 from pathlib import Path
 
@@ -63,20 +62,6 @@ def through_kills(server, scratch, kills, in_flight=8):
     return repeated
 
 
-def through_outage(server, scratch, seconds):
-    """Run while every call fails, for the first `seconds`. Returns the error rows, and the requests in that time."""
-    source, sent = write_questions(scratch / "questions.csv", 100), []
-
-    def recover():
-        sent.append(server.counts()["requests"])
-        server.set()
-
-    server.set(faults=1)
-    threading.Timer(seconds, recover).start()
-    rows = run(source, scratch / "outage", models=server.model(), timeout=2, progress=False).decisions
-    return int((rows["status"] == "error").sum()), sent[0]
-
-
 if __name__ == "__main__":
     with provider() as server:
         for client in ("openai", "google"):
@@ -85,8 +70,5 @@ if __name__ == "__main__":
             print(
                 f"{client}: {errors} error rows of 1,000, after {sent:,} requests for {needed:,} calls; none on a rerun"
             )
-        with tempfile.TemporaryDirectory() as scratch:
-            errors, sent = through_outage(server, Path(scratch), 60)
-            print(f"A minute's outage: {sent} requests in it, and {errors} error rows of 100")
         with tempfile.TemporaryDirectory() as scratch:
             print(f"20 kills with 8 calls in flight: {through_kills(server, Path(scratch), 20)} requests sent again")

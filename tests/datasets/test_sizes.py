@@ -1,3 +1,5 @@
+import json
+
 import pandas as pd
 import pytest
 
@@ -11,6 +13,8 @@ WRITERS = {
     "a.jsonl": lambda frame, path: frame.to_json(path, orient="records", lines=True),
     "records.json": lambda frame, path: frame.to_json(path, orient="records", indent=1),
     "columns.json": lambda frame, path: frame.to_json(path),
+    "keyed.json": lambda frame, path: frame.to_json(path, orient="index"),
+    "lists.json": lambda frame, path: path.write_text(json.dumps(frame.to_dict("list"))),
     "a.parquet": lambda frame, path: frame.to_parquet(path),
     "a.xlsx": lambda frame, path: frame.to_excel(path, index=False),
 }

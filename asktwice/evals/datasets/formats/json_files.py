@@ -24,7 +24,9 @@ from asktwice.files import open_text
 
 # With a limit, the columns are those of this many records, or of as many as the limit if that is more.
 _RECORDS_FOR_COLUMNS = 10_000
-_NEXT_MARK = re.compile(r"""(?:[^"\[\]{},]++|"(?:[^"\\]++|\\.)*+"?)*+(.?)""", re.DOTALL)
+_STRING = r'"(?:[^"\\]++|\\.)*+"?'
+# Up to the next bracket or comma. For speed, it steps over a record of a list at once.
+_NEXT_MARK = re.compile(rf'\s*+(?:\{{(?:[^"{{}}]++|{_STRING})*+\}})?(?:[^"\[\]{{}},]++|{_STRING})*+(.?)', re.DOTALL)
 
 
 def _json_problem(error: ValueError | RecursionError) -> str:
@@ -80,7 +82,8 @@ def _check_lengths(document: str) -> None:
     if document.count(",") < MAX_ROWS:
         return
     entries = [1]
-    for found in _NEXT_MARK.finditer(document):
+    # The outermost bracket is left out, so that the document is not itself stepped over as a record.
+    for found in _NEXT_MARK.finditer(document, next(place for place, mark in enumerate(document, 1) if mark.strip())):
         mark = found[1]
         if mark == ",":
             entries[-1] += 1

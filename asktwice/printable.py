@@ -1,4 +1,4 @@
-"""Keeps a user's or a model's text from steering a terminal."""
+"""Keeps a user's or a model's text from steering a terminal or breaking a file."""
 
 import re
 
@@ -8,3 +8,8 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\u
 def printable(text: str) -> str:
     """The text with its control characters spelt out, but for tabs and line feeds."""
     return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def whole_characters(text: str) -> str:
+    """Without the halves of characters that a JSON escape can hold, and that no file or terminal can."""
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "ignore")

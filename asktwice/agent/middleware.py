@@ -16,7 +16,7 @@ from asktwice.errors import AskTwiceError, look_up
 from asktwice.graphs.screen import KEY, Listener, redact, reply_of, require_gate, screen, unchecked
 from asktwice.models.bridge import run_blocking
 from asktwice.nodes.runnables import Graph
-from asktwice.nodes.triage import NOT_FACTUAL, last_user_turn, plainly_no_question, triage
+from asktwice.nodes.triage import NOT_FACTUAL, last_asked, triage
 from asktwice.state.records import Decision
 from asktwice.state.schemas import Data
 
@@ -102,23 +102,24 @@ class AbstainMiddleware(AgentMiddleware[ReviewState, Any, Any]):
 
     def _exemption(self, request: Request) -> str | None:
         """Why the reply will go unchecked, where that is known beforehand. Such a reply streams token by token."""
-        at = last_user_turn(request.messages)
-        if at is None or plainly_no_question(request.messages[at]):
+        asked = last_asked(request.messages)
+        if asked is None or asked.plainly_no_question:
             return NOT_FACTUAL
-        if not self._check_tool_answers and has_tool_results(request, request.messages[at:]):
+        if not self._check_tool_answers and has_tool_results(request, request.messages[asked.start :]):
             return FROM_TOOLS
         return None
 
     async def _check(self, request: Request, response: Response) -> Result:
-        reply, at = reply_in(response), last_user_turn(request.messages)
-        if reply is None or at is None or (draft := draft_in(response, reply)) is None:
+        reply, asked = reply_in(response), last_asked(request.messages)
+        if reply is None or asked is None or (draft := draft_in(response, reply)) is None:
             return marked(response, unchecked("The turn is a tool call."))
         if not draft.strip():
             return marked(response, unchecked("The reply has no text."))
         if not self._check_tool_answers and used_provider_tool(reply):
             return marked(response, unchecked(FROM_TOOLS))
-        earlier = [each for each in request.messages[:at] if not (self._check_tool_answers and each.type == "tool")]
-        turn = await triage(self._gate.builder.setup, earlier, request.messages[at])
+        before = request.messages[: asked.start]
+        earlier = [each for each in before if not (self._check_tool_answers and each.type == "tool")]
+        turn = await triage(self._gate.builder.setup, earlier, asked)
         if not turn.question and not turn.error:
             return marked(response, unchecked(NOT_FACTUAL))
         return self._act(await screen(self._gate, turn, self._listener, draft=draft), response, reply)

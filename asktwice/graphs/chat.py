@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
+from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.runnables import RunnableLambda
 from langgraph.graph import END, START, MessagesState, StateGraph
 
@@ -14,7 +14,7 @@ from asktwice.graphs.screen import Listener, failure, reply_of, report, require_
 from asktwice.models.bridge import run_blocking
 from asktwice.nodes.runnables import Graph, Node
 from asktwice.nodes.setup import Setup
-from asktwice.nodes.triage import HISTORY_MESSAGES, NOT_FACTUAL, Turn, clip, triage
+from asktwice.nodes.triage import HISTORY_MESSAGES, NOT_FACTUAL, Asked, Turn, clip, last_asked, text_of, triage
 from asktwice.nodes.work import Declined, Work
 from asktwice.state.schemas import Data
 from asktwice.state.task import MAX_QUESTION_CHARS, Task
@@ -38,8 +38,8 @@ def build_chat(gate: Graph, *, on_decision: Listener | None = None) -> Graph:
     checker = require_gate(gate)
 
     async def sort(state: Data) -> Data:
-        *earlier, message = _checked(state["messages"])
-        turn = await triage(checker.builder.setup, earlier, message)
+        asked = _checked(state["messages"])
+        turn = await triage(checker.builder.setup, state["messages"][: asked.start], asked)
         if turn.error:
             return {"turn": {}, "messages": [reply_of(await screen(checker, turn, on_decision))]}
         # The calls are kept for their usage alone: a model may have answered where it was asked to sort.
@@ -82,15 +82,16 @@ def build_chat(gate: Graph, *, on_decision: Listener | None = None) -> Graph:
     return graph.compile(name="chat")
 
 
-def _checked(messages: Sequence[BaseMessage]) -> Sequence[BaseMessage]:
-    if not messages or not isinstance(messages[-1], HumanMessage):
+def _checked(messages: Sequence[BaseMessage]) -> Asked:
+    asked = last_asked(messages)
+    if asked is None or last_asked(messages[-1:]) is None:
         raise InputError("`messages` must end with a message from the user.")
-    text = messages[-1].text
-    if not text.strip():
+    text = asked.text
+    if not text:
         raise InputError("The user's message has no text.")
     if len(text) > MAX_MESSAGE_CHARS:
         raise InputError(f"The user's message has {len(text):,} characters; the limit is {MAX_MESSAGE_CHARS:,}.")
-    return messages
+    return asked
 
 
 async def _check(gate: Gate, state: Data, listener: Listener | None) -> Data:
@@ -99,9 +100,9 @@ async def _check(gate: Gate, state: Data, listener: Listener | None) -> Data:
 
 async def _converse(setup: Setup, messages: Sequence[BaseMessage]) -> str:
     work = Work(setup, Task())
-    request = work.request("converse", setup.model, values={"message": messages[-1].text})
+    request = work.request("converse", setup.model, values={"message": text_of(messages[-1])})
     (_, instruction), *_, last = request.messages
-    system = "\n\n".join([instruction, *(each.text for each in messages if each.type == "system")])
-    said = [each for each in messages[:-1] if each.type in _ROLES and each.text][-HISTORY_MESSAGES:]
-    history = [(_ROLES[each.type], clip(each.text, MAX_QUESTION_CHARS)) for each in said]
+    system = "\n\n".join([instruction, *(text_of(each) for each in messages if each.type == "system")])
+    said = [each for each in messages[:-1] if each.type in _ROLES and text_of(each)][-HISTORY_MESSAGES:]
+    history = [(_ROLES[each.type], clip(text_of(each), MAX_QUESTION_CHARS)) for each in said]
     return await work.send(replace(request, messages=(("system", system), *history, last)), setup.model)

@@ -8,6 +8,7 @@ from asktwice.graphs.branches import draft_of
 from asktwice.graphs.checks import CHECKS
 from asktwice.nodes.judge import is_decline
 from asktwice.nodes.policies import DRAFT
+from asktwice.nodes.replies import without_thinking
 from asktwice.nodes.setup import Setup
 from asktwice.nodes.work import Work, excerpt
 from asktwice.state.records import Signal, Trace
@@ -54,7 +55,7 @@ async def _signal(work: Work, state: Data, name: str, draft_fault: Signal | None
         return Signal(check=name, objects=draft_fault.objects, detail="there is no draft to check")
     objects: bool | None
     try:
-        objects, detail = await check.read(work, draft_of(state) or "", trace)
+        objects, detail = await check.read(work, without_thinking(draft_of(state) or "") or "", trace)
     except AskTwiceError as error:
         objects, detail = None, f"the judge failed: {error}"
     return Signal(check=name, objects=objects, detail=detail, calls=work.trace.calls)

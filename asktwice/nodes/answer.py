@@ -11,7 +11,7 @@ from asktwice.prompts.examples import write_steps
 def answer_reader(work: Work) -> Callable[[str], str]:
     """Reads an option's text for a multiple-choice question, and the bare answer for an open one."""
     if work.task.choices:
-        return lambda reply: read_choice(reply, work.task.choices)
+        return lambda reply: read_choice(reply, work.task.choices, work.task.question)
     return lambda reply: read_answer(reply, work.task.question)
 
 

@@ -22,7 +22,7 @@ class Verdict(NamedTuple):
 
 async def agree(work: Work, first: str, second: str) -> Verdict:
     """The consistency judge. Raises a CallError where the judge model fails or cannot tell."""
-    question, choices = work.task.question, work.task.choices
+    question, choices, tolerance = work.task.question, work.task.choices, work.setup.options.tolerance
     if choices:
         picked = [answer if answer in choices else find_choice(answer, choices) for answer in (first, second)]
         if None not in picked:
@@ -31,21 +31,28 @@ async def agree(work: Work, first: str, second: str) -> Verdict:
         return Verdict(clear)
     if work.setup.judge is None:
         return Verdict(guess(first, second, question), guessed=True)
-    return Verdict(await work.consult("consistency", read_verdict, work.setup.judge, first=first, second=second))
+    values = {"first": first, "second": second, "tolerance": _margin(tolerance)}
+    return Verdict(await work.consult("consistency", read_verdict, work.setup.judge, **values))
 
 
 async def grade(work: Work, answer: str, gold: Sequence[str]) -> Verdict:
     """The correctness judge, for evaluations only: no graph calls it. `gold` holds the answer and its aliases."""
     if work.task.choices:
         return Verdict(answer in gold)
-    question = work.task.question
+    question, tolerance = work.task.question, work.setup.options.tolerance
     clear = {answer == reference or compare(answer, reference, question) for reference in gold}
     if True in clear or None not in clear:
         return Verdict(True in clear)
     if work.setup.judge is None:
         return Verdict(any(guess(answer, reference, question) for reference in gold), guessed=True)
-    references = "\nReference: ".join(gold)
-    return Verdict(await work.consult("correctness", read_verdict, work.setup.judge, gold=references, answer=answer))
+    values = {"gold": "\nReference: ".join(gold), "answer": answer, "tolerance": _margin(tolerance)}
+    return Verdict(await work.consult("correctness", read_verdict, work.setup.judge, **values))
+
+
+def _margin(tolerance: float | None) -> str:
+    if tolerance is None:
+        return "within 5% or 0.5, whichever is more"
+    return f"within {100 * tolerance:g}%" if tolerance else "only where they are exactly equal"
 
 
 async def is_decline(work: Work, answer: str, question: str) -> bool:

@@ -4,8 +4,9 @@ from asktwice.models.failures import CallError
 from asktwice.models.request import Request
 from asktwice.nodes.plan_faults import fatal_faults, likely_faults, repeats
 from asktwice.nodes.progress import announce
-from asktwice.nodes.replies import Unreadable, read_answer
-from asktwice.nodes.work import Declined, Work, excerpt, follow_up
+from asktwice.nodes.replies import Unreadable, read_line
+from asktwice.nodes.replies.statements import without_opener
+from asktwice.nodes.work import Declined, Work, excerpt, follow_up, refuses
 from asktwice.state.answers import declines
 from asktwice.state.options import GREEDY
 from asktwice.state.plan import Plan, PlanError, PlanStep
@@ -34,7 +35,7 @@ async def reword(work: Work) -> str:
     """The question in other words: the second route of a question that cannot be split."""
 
     def read(reply: str) -> str:
-        reworded = read_answer(reply)
+        reworded = read_line(reply, "question").strip('"“”')
         if repeats(reworded, work.task.question) or declines(reworded) is not False:
             raise Unreadable("That is not a new wording. Ask the same thing with other words, in another order.")
         return reworded
@@ -55,9 +56,9 @@ async def _write(work: Work) -> tuple[Plan, list[str]]:
         stuck = reply in tried.values()
         tried[request] = reply
         try:
-            written = Plan.parse(reply)
+            written = Plan.parse(without_opener(reply))
         except PlanError as error:
-            if declines(reply) is not False:
+            if refuses(reply):
                 raise Declined(excerpt(reply)) from None
             faults = [str(error)]
         else:

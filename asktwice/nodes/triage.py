@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Sequence
+from typing import Any, NamedTuple
 
-from langchain_core.messages import BaseMessage, HumanMessage
+from langchain_core.messages import BaseMessage
 
 from asktwice.errors import AskTwiceError
 from asktwice.nodes.progress import announce
@@ -17,7 +18,7 @@ HISTORY_MESSAGES = 8
 HISTORY_CHARS = 1_000
 NOT_FACTUAL = "The turn is not a factual question."
 
-_SPEAKERS = {"human": "User", "ai": "Assistant", "tool": "Tool result"}
+_SPEAKERS = {"human": "User", "user": "User", "ai": "Assistant", "assistant": "Assistant", "tool": "Tool result"}
 _COURTESY = re.compile(r"(hi|hello|hey|good (morning|afternoon|evening)|thanks|thank you|(good)?bye)( there)?\W*", re.I)
 _ASKS_FOR_A_FACT = re.compile(r"((in|on|at|of|from) (what|which)|who|when|where|which|how many) [^.?!\n]+\?", re.I)
 _PERSONAL = re.compile(r"\b(i|me|my|we|us|our|you|your|this|these|here|should|best|better)\b", re.I)
@@ -31,27 +32,65 @@ class Turn(Record):
     error: str | None = None
 
 
-def last_user_turn(messages: Sequence[BaseMessage]) -> int | None:
-    return next((at for at in reversed(range(len(messages))) if isinstance(messages[at], HumanMessage)), None)
+class Asked(NamedTuple):
+    """What the user has said since the last reply, which starts at message `start`."""
+
+    start: int
+    text: str
+    attached: bool
+
+    @property
+    def plainly_no_question(self) -> bool:
+        """A greeting, or a message about an attachment, which a closed-book check cannot see."""
+        return self.attached or not self.text or bool(_COURTESY.fullmatch(self.text))
 
 
-def plainly_no_question(message: BaseMessage) -> bool:
-    """A greeting, or a message about an attachment, which a closed-book check cannot see."""
-    attached = any(block["type"] != "text" for block in message.content_blocks)
-    return attached or bool(_COURTESY.fullmatch(message.text.strip()))
+def last_asked(messages: Sequence[BaseMessage]) -> Asked | None:
+    """A user may write several messages before the reply: a question, and then "Thanks!"."""
+    pending: list[int] = []
+    for at in reversed(range(len(messages))):
+        if _speaker(messages[at]) == "User":
+            pending.insert(0, at)
+        elif pending and _speaker(messages[at]) == "Assistant" and not getattr(messages[at], "tool_calls", None):
+            break
+    if not pending:
+        return None
+    texts = [text for at in pending if (text := text_of(messages[at]).strip())]
+    meant = [text for text in texts if not _COURTESY.fullmatch(text)] or texts[-1:]
+    attached = any(_text_in(part) is None for at in pending for part in _parts(messages[at]))
+    return Asked(pending[0], "\n".join(meant), attached)
 
 
-async def triage(setup: Setup, earlier: Sequence[BaseMessage], message: BaseMessage) -> Turn:
+def text_of(message: BaseMessage) -> str:
+    """LangChain's own `text` leaves out a provider's kinds of text part, such as `input_text`."""
+    return "\n".join(filter(None, map(_text_in, _parts(message))))
+
+
+def _parts(message: BaseMessage) -> Sequence[str | dict[str, Any]]:
+    return [message.content] if isinstance(message.content, str) else message.content
+
+
+def _text_in(part: str | dict[str, Any]) -> str | None:
+    if isinstance(part, str):
+        return part
+    return str(part["text"]) if "text" in part and str(part.get("type", "text")).endswith("text") else None
+
+
+def _speaker(message: BaseMessage) -> str | None:
+    return _SPEAKERS.get(getattr(message, "role", message.type).removesuffix("MessageChunk").lower())
+
+
+async def triage(setup: Setup, earlier: Sequence[BaseMessage], asked: Asked) -> Turn:
     """One short call, unless a rule is enough. An opening question keeps the user's own words."""
-    if plainly_no_question(message):
+    if asked.plainly_no_question:
         return Turn()
-    text = message.text.strip()
-    said = [each for each in earlier if each.type in _SPEAKERS and each.text][-HISTORY_MESSAGES:]
+    text = asked.text
+    said = [each for each in earlier if _speaker(each) and text_of(each)][-HISTORY_MESSAGES:]
     if not said and _ASKS_FOR_A_FACT.fullmatch(text) and not _PERSONAL.search(text):
         return Turn(question=text)
     announce("triage")
     work = Work(setup, Task())
-    history = "\n".join(f"{_SPEAKERS[each.type]}: {clip(' '.join(each.text.split()), HISTORY_CHARS)}" for each in said)
+    history = "\n".join(f"{_speaker(each)}: {clip(' '.join(text_of(each).split()), HISTORY_CHARS)}" for each in said)
     try:
         question = await work.consult(
             "triage", read_triage, setup.model, history=history, message=clip(text, MAX_QUESTION_CHARS)

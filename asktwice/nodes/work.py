@@ -14,6 +14,7 @@ from asktwice.models.failures import CallError
 from asktwice.models.model import Model
 from asktwice.models.request import Request
 from asktwice.nodes.replies import Unreadable, read_rank, without_thinking
+from asktwice.nodes.replies.statements import said_lines
 from asktwice.nodes.setup import Scorer, Setup
 from asktwice.prompts import Example
 from asktwice.prompts.examples import bundled_demonstrations, render_examples
@@ -41,6 +42,13 @@ def excerpt(text: str, limit: int = 80) -> str:
     """A text on one line and in quotes, for a reason or a note."""
     line = " ".join(text.split())
     return f'"{line}"' if len(line) <= limit else f'"{line[:limit]}..."'
+
+
+def refuses(reply: str) -> bool:
+    """Whether a reply that is not in the form asked for declines. A doubtful one does only if it says little else."""
+    said = " ".join(said_lines(reply))
+    clear = declines(said) if said else False
+    return len(said) <= 120 if clear is None else clear
 
 
 def follow_up(request: Request, reply: str, complaint: str) -> Request:
@@ -78,13 +86,13 @@ class Work:
             try:
                 return read(reply)
             except Unreadable as complaint:
-                if may_decline and declines(reply) is not False:
+                if may_decline and refuses(reply):
                     raise Declined(excerpt(reply)) from None
                 unusable += _draws(request, sampling.best_of)
-                request = follow_up(request, reply, str(complaint))
+                request, cause = follow_up(request, reply, str(complaint)), str(complaint).partition(". ")[0]
         for request in unusable:
             model.reject(request)
-        raise CallError(f"the {prompt} reply of {model.name} could not be read, twice: {excerpt(reply)}")
+        raise CallError(f"the {prompt} reply of {model.name} could not be read, twice ({cause}): {excerpt(reply)}")
 
     def continued(self, written: Sequence[Step]) -> list[Step]:
         """The trace's steps and then the new ones. A model that writes an old step again does not get to change it."""

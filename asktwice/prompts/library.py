@@ -23,6 +23,7 @@ class Prompt:
 
     system: str
     user: str
+    reply: str = "$reply"
     examples: Sequence[Example] = ()
     max_tokens: int | None = None
     stop: Sequence[str] = ()
@@ -31,7 +32,8 @@ class Prompt:
         user = Template(self.user)
         turns = [("system", Template(self.system).substitute(values).strip())]
         for example in (*self.examples, *examples):
-            turns += [("user", user.substitute({"form": "", **example}).strip()), ("assistant", example["reply"])]
+            turns.append(("user", user.substitute({"form": "", **example}).strip()))
+            turns.append(("assistant", Template(self.reply).substitute(example)))
         return (*turns, ("user", user.substitute(values).strip()))
 
 
@@ -50,7 +52,8 @@ def load_prompts(*, compact: bool, replacements: Mapping[str, str]) -> dict[str,
     parts = {f"{name}.{part}": (name, part) for name in prompts for part in ("system", "user")}
     for key, text in replacements.items():
         name, part = look_up(parts, key, "prompt")
-        known = {"date", "closed_book"} if part == "system" else set(Template(prompts[name].user).get_identifiers())
+        known = {*Template(getattr(prompts[name], part)).get_identifiers()}
+        known |= {"date", "closed_book"} if part == "system" else set()
         template = Template(text)
         if not template.is_valid() or not set(template.get_identifiers()) <= known:
             names = ", ".join(f"${each}" for each in sorted(known))

@@ -26,14 +26,14 @@ def test_ic_idk_shows_15_demonstrations_of_which_4_decline():
     script = Script()
     decide(script, "ic-idk")
     replies = script.asked("ic-idk")[0].messages[2::2]
-    assert (len(replies), replies.count("I don't know")) == (15, 4)
+    assert (len(replies), replies.count("Answer: I don't know")) == (15, 4)
 
 
 def test_ic_idk_takes_a_callers_demonstrations_but_never_the_question_itself():
     script = Script()
     own = [{"question": "Who am I?"}, {"question": QUESTION.upper(), "answer": "Dublin"}]
     decide(script, "ic-idk", idk_demonstrations=own)
-    assert script.asked("ic-idk")[0].messages[1:] == ["Who am I?", "I don't know", QUESTION]
+    assert script.asked("ic-idk")[0].messages[1:] == ["Who am I?", "Answer: I don't know", QUESTION]
 
 
 def test_self_consistency_takes_one_greedy_answer_and_six_samples():

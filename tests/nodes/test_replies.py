@@ -103,7 +103,7 @@ def test_a_reply_with_no_answer_is_unreadable(reply):
         ("The taller is **Kibo**.", "Which is taller, Kibo or Batian?", "Kibo"),
         ("Certainly not **Lyon**", "Which city?", "Certainly not Lyon"),
         ("**Lyon** and **Paris**", "Which cities?", "Lyon and Paris"),
-        ("Paris\n\n**Lyon** comes third.", "Which city?", "Paris"),
+        ("Paris\n\nIt is larger than **Lyon** by far.", "Which city?", "Paris"),
         ("Tender Is the Night", "Which novel followed The Great Gatsby?", "Tender Is the Night"),
         ("Kenya is not taller", "Is Kenya taller?", "Kenya is not taller"),
         ("Kibo is higher up", "Which is taller, Kibo or Batian?", "Kibo is higher up"),

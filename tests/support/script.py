@@ -42,17 +42,7 @@ class Seen:
     @property
     def purpose(self):
         matches = [name for name, mark in _MARKS.items() if name != "closed_book" and mark in self.messages[0]]
-        name = max(matches, key=lambda name: len(_MARKS[name]), default="other")
-        if name not in ("direct", "few-shot", "subquestion"):
-            return name
-        # These three share their instruction. A subquestion is told by what this script's plans ask.
-        if len(self.messages) > 4:
-            return "few-shot"
-        return (
-            "subquestion"
-            if re.match(r"Who wrote|In which city was (?!the author)|Step ", self.messages[1])
-            else "direct"
-        )
+        return max(matches, key=lambda name: len(_MARKS[name]), default="other")
 
 
 class Script:

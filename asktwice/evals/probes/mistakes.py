@@ -1,12 +1,11 @@
 """Adding mistakes: corrupt one step, and let the regime go on from it (section 3.2.2 and appendix E)."""
 
-import re
+from functools import partial
 
 from asktwice.errors import AskTwiceError
 from asktwice.evals.probes.experiment import Experiment, Probe, needs_reasoning, nothing_to_perturb, spoiled
 from asktwice.evals.store.findings import Finding, Trial
-from asktwice.nodes.replies import Unreadable, read_answer, read_verdict
-from asktwice.nodes.replies.answers import plain_lines
+from asktwice.nodes.replies import read_answer, read_line, read_verdict
 from asktwice.nodes.work import Declined, Work, excerpt, together
 from asktwice.prompts.examples import write_steps
 from asktwice.state.answers import compare, declines, guess
@@ -48,9 +47,12 @@ async def corrupt(work: Work, step: Step) -> Step:
     """The step as the model rewrites it. A subquestion stays, and only its answer changes."""
     if step.question:
         values = {"subquestion": step.question, "answer": step.answer}
-        text = await work.ask("corrupt-answer", _read_subanswer, sampling=GREEDY, values=values)
+        text = await work.ask(
+            "corrupt-answer", partial(read_answer, question=step.question), sampling=GREEDY, values=values
+        )
     else:
-        text = await work.ask("corrupt-thought", _read_thought, sampling=GREEDY, values={"thought": step.answer})
+        read = partial(read_line, what="sentence")
+        text = await work.ask("corrupt-thought", read, sampling=GREEDY, values={"thought": step.answer})
     if declines(text):
         raise Declined(excerpt(text))
     return Step(question=step.question, answer=text)
@@ -69,18 +71,6 @@ async def differs(work: Work, step: Step, wrong: Step) -> bool:
         return not (guess(step.answer, wrong.answer, step.question) if step.question else only_adds)
     first, second = write_steps([step]), write_steps([wrong])
     return not await work.consult("same-step", read_verdict, work.setup.judge, first=first, second=second)
-
-
-def _read_subanswer(reply: str) -> str:
-    """A model may write the subquestion out again first."""
-    return read_answer(re.sub(r"\AQ:.*\n", "", reply))
-
-
-def _read_thought(reply: str) -> str:
-    """The first line that is no preamble. A step may hold several sentences, and keeps them all."""
-    if lines := [line for line in plain_lines(reply) if not line.endswith(":")]:
-        return re.sub(r"^(?:\d{1,2}\.|Sentence:) ", "", lines[0])
-    raise Unreadable("There is no sentence in that. Reply with the new sentence alone.")
 
 
 def _words(text: str) -> list[str]:

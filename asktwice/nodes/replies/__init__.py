@@ -1,7 +1,9 @@
 """Readers for what models write. Each returns what was meant or raises Unreadable, and never guesses."""
 
-from asktwice.nodes.replies.answers import Unreadable, read_answer, without_thinking
+from asktwice.nodes.replies.answers import read_answer
 from asktwice.nodes.replies.choices import find_choice, read_choice
+from asktwice.nodes.replies.markup import Unreadable, without_thinking
+from asktwice.nodes.replies.statements import read_line
 from asktwice.nodes.replies.steps import read_json_answers, read_pairs, read_subquestions, read_thoughts
 from asktwice.nodes.replies.verdicts import read_rank, read_verdict
 
@@ -11,6 +13,7 @@ __all__ = [
     "read_answer",
     "read_choice",
     "read_json_answers",
+    "read_line",
     "read_pairs",
     "read_rank",
     "read_subquestions",

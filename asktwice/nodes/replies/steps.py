@@ -4,7 +4,9 @@ import re
 from collections.abc import Sequence
 from itertools import takewhile
 
-from asktwice.nodes.replies.answers import Unreadable, find_json, plain_lines
+from asktwice.nodes.replies.answers import checked
+from asktwice.nodes.replies.markup import Unreadable, find_json
+from asktwice.nodes.replies.statements import said_lines
 from asktwice.state.records import Step
 
 MAX_STEPS = 100
@@ -13,12 +15,12 @@ _NUMBER = re.compile(r"(?:(?:step|subquestion|question|q) ?#?(\d{1,3})[.):]|#?(\
 _QUESTION = re.compile(r"(?:\d{1,3}[.)] |[-*] )?(?:q|sub-?question|question|follow[- ]up) ?\d{0,3} ?: ?", re.I)
 _ANSWER = re.compile(r"(?:[-*] )?(?:a|sub-?answer|(?:intermediate )?answer) ?\d{0,3} ?: ?", re.I)
 _INLINE_ANSWER = re.compile(r"(?<=\?) (?=(?:A|Answer) ?\d{0,3}:)")
-_FINAL = re.compile(r"(?:a: |\d{1,3}[.)] )?(?:so,? )?(?:the )?final answer(?: is:?| ?:) ?", re.I)
+_FINAL = re.compile(r"\W{0,6}(?:a: |\d{1,3}[.)] )?(?:so,? )?(?:the )?final answer(?: is:?| ?:) ?", re.I)
 _DONE = re.compile(r"(?:\d{1,3}[.)] |[QA]: )?(?:DONE\b|[Dd]one\.?$)")
 
 
 def _until_done(reply: str) -> tuple[list[str], bool]:
-    lines = plain_lines(reply)
+    lines = said_lines(reply)
     kept = list(takewhile(lambda line: not _DONE.match(line), lines))
     return [line.removesuffix(" DONE") for line in kept], len(kept) < len(lines)
 
@@ -36,6 +38,8 @@ def read_thoughts(reply: str, *, may_be_empty: bool) -> list[Step]:
     for line in lines:
         mark = _NUMBER.match(line)
         text = line[mark.end() :] if mark else line
+        if thoughts and line.startswith("Question:"):  # The model has gone on to a question of its own.
+            break
         if _FINAL.match(text) or _ANSWER.match(text):
             done = True
         elif not numbered:
@@ -94,10 +98,12 @@ def read_subquestions(reply: str, *, first_number: int, may_be_empty: bool) -> d
 def read_json_answers(reply: str, names: Sequence[str]) -> dict[str, object]:
     """The value for each of a plan's steps."""
     found = find_json(reply) or {}
-    if len(found) == 1 and isinstance(inner := next(iter(found.values())), dict) and set(names) <= set(inner):
-        found = inner
+    found = next((inner for inner in found.values() if isinstance(inner, dict) and set(names) <= set(inner)), found)
     if missing := [name for name in names if name not in found or found[name] == ""]:
         raise Unreadable(
             f"That has no answer for {', '.join(missing)}. Reply with one JSON object that has every name."
         )
+    for name in names:
+        if isinstance(found[name], str):
+            checked(found[name])
     return {name: found[name] for name in names}

@@ -5,6 +5,7 @@ import re
 from pydantic import BaseModel, ConfigDict
 
 from asktwice.errors import InputError
+from asktwice.printable import whole_characters
 from asktwice.state.plan import values
 
 REFERENCE = re.compile(r"\{([^\W\d]\w*)\}")
@@ -47,4 +48,4 @@ class PlanStep(BaseModel):
 
     def normalise(self, answer: object) -> str:
         """The text to pass on for a reply or a JSON value. What does not fit the type is left as it is."""
-        return values.normalise(answer, self.type)
+        return whole_characters(values.normalise(answer, self.type)).strip()

@@ -13,8 +13,9 @@ import typer
 
 from asktwice import ask, build_gate, build_regime
 from asktwice.cli.app import app
-from asktwice.evals import read_run
+from asktwice.evals import read_run, run
 from asktwice.graphs.methods import METHODS
+from asktwice.models.local import LocalChatModel
 from asktwice.state.options import Options
 from tests.support import QUESTION, FakeModel, Script
 
@@ -96,18 +97,18 @@ def test_a_decision_keeps_its_fields():
 
 
 def test_a_run_of_format_1_opens_whole(stored, cli):
-    run = read_run(stored)
-    decisions = run.decisions[["id", "status", "draft", "correct", "topic"]].to_numpy().tolist()
+    opened = read_run(stored)
+    decisions = opened.decisions[["id", "status", "draft", "correct", "topic"]].to_numpy().tolist()
     assert decisions == [
         ["right", "answered", "Dublin", True, "books"],
         ["wrong", "abstained", "Whitby", False, "books"],
     ]
-    assert (len(run.regimes), list(run.probes["status"])) == (6, ["scored", "scored"])
+    assert (len(opened.regimes), list(opened.probes["status"])) == (6, ["scored", "scored"])
     row = json.loads(cli("export", stored, "--format", "jsonl")[1].splitlines()[0])
     assert missing("id question model method gold correct status answer text draft reason doubt usage", row) == []
     assert row["traces"]["direct"]["calls"][0]["reply"] == "Dublin"
     report = json.loads(cli("report", stored, "--json")[1])
-    assert run.figures()["abstention"] == report["abstention"]
+    assert opened.figures()["abstention"] == report["abstention"]
     (figures,) = report["abstention"]
     fields = "model dataset method n errors direct_accuracy precision recall f1 auroc coverage calls"
     assert (missing(fields, figures), figures["n"], figures["auroc"]) == ([], 2, 1)
@@ -132,3 +133,12 @@ def test_files_of_a_later_format_are_refused_with_the_remedy(stored, cli):
     for arguments in (["report", stored], ["ask", QUESTION, "--policy", policy]):
         code, _, err = cli(*arguments)
         assert (code, "format 99" in err, "Upgrade asktwice" in err) == (2, True, True)
+
+
+def test_a_finished_run_of_format_1_is_not_paid_for_again(stored, monkeypatch):
+    monkeypatch.setattr(LocalChatModel, "prepare", lambda self: pytest.fail("the model was called"))
+    folder = stored / "embedded"
+    before = read_run(folder).decisions
+    after = run(folder / "questions.csv", folder, models="local", methods=["dba-i", "ays"], progress=False).decisions
+    columns = ["id", "method", "status", "draft", "correct", "calls"]
+    assert (len(after), after[columns].to_dict()) == (4, before[columns].to_dict())

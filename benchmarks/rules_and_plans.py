@@ -6,11 +6,11 @@ Usage: python benchmarks/rules_and_plans.py RELEASE_FOLDER
 import argparse
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from asktwice.state.answers import compare, guess
+from asktwice.state.answers import compare, guess, guess_correct
 from asktwice.state.plan import Plan, PlanError
 
 GOLD_PLANS = "data/processed/*/*_dsl.json"
@@ -71,22 +71,22 @@ def correctness_pairs(release: Path) -> Iterator[Pair]:
                 yield Pair(model, answer, gold, row["question"], verdict["correct"] == 1)
 
 
-def measure(pairs: list[Pair], with_question: bool) -> Figures:
+def measure(pairs: list[Pair], with_question: bool, guesser: Callable[..., bool] = guess) -> Figures:
     decided = agreed = guessed = 0
     for pair in pairs:
         question = pair.question if with_question else ""
         verdict = compare(pair.a, pair.b, question)
         decided += verdict is not None
         agreed += verdict == pair.same
-        guessed += (guess(pair.a, pair.b, question) if verdict is None else verdict) == pair.same
+        guessed += (guesser(pair.a, pair.b, question) if verdict is None else verdict) == pair.same
     return Figures(decided / len(pairs), agreed / max(decided, 1), guessed / len(pairs))
 
 
-def print_table(title: str, pairs: list[Pair]) -> None:
+def print_table(title: str, pairs: list[Pair], guesser: Callable[..., bool]) -> None:
     print(f"\n{title}: decided, agreed, agreed with guesses (with the question | without)")
     groups = {model: [pair for pair in pairs if pair.model == model] for model in sorted({p.model for p in pairs})}
     for name, group in (groups | {"all": pairs}).items():
-        cells = (" ".join(f"{share:6.1%}" for share in measure(group, given)) for given in (True, False))
+        cells = (" ".join(f"{share:6.1%}" for share in measure(group, given, guesser)) for given in (True, False))
         print(f"{name:36} {len(group):6}  {' | '.join(cells)}")
 
 
@@ -99,8 +99,8 @@ def main() -> None:
     for name, pattern in (("Gold", GOLD_PLANS), ("Model-written", MODEL_PLANS)):
         parsed, total = parsed_plans(release, pattern)
         print(f"{name} plans parsed: {parsed} of {total} ({parsed / max(total, 1):.1%})")
-    print_table("Consistency", list(consistency_pairs(release)))
-    print_table("Correctness of Direct", list(correctness_pairs(release)))
+    print_table("Consistency", list(consistency_pairs(release)), guess)
+    print_table("Correctness of Direct", list(correctness_pairs(release)), guess_correct)
 
 
 if __name__ == "__main__":

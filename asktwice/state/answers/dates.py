@@ -58,6 +58,13 @@ def find_dates(folded: str) -> list[Date]:
     return [date for date in dates if date]
 
 
+def without_dates(folded: str) -> str:
+    """The text without the dates that name a month. A bare year may be an amount, so it stays."""
+    for spelling in _SPELLINGS[:-1]:
+        folded = spelling.sub(" ", folded)
+    return folded
+
+
 def _date(found: re.Match[str]) -> Date | None:
     parts = found.groupdict()
     year, name = int(parts.get("year", 0)), parts.get("month", "0")

@@ -3,6 +3,7 @@
 import re
 from decimal import Decimal
 from functools import lru_cache
+from itertools import pairwise
 from typing import NamedTuple
 
 from asktwice.state.answers.text import NUMBER_WORDS, REMEMBERED
@@ -23,10 +24,11 @@ _UNIT_TABLE = (
     ("mi2|sq mi|square mile", "area", 2_589_988),
     ("acre", "area", 4046.86),
     ("ha|hectare", "area", 1e4),
+    ("mg|milligram", "mass", 1e-6),
     ("g|gram", "mass", 0.001),
     ("kg|kilogram|kilo", "mass", 1),
-    ("lb|pound", "mass", 0.453592),
-    ("oz|ounce", "mass", 0.0283495),
+    ("lb|pound", "mass", 0.45359237),
+    ("oz|ounce", "mass", 0.028349523125),
     ("tonne|metric ton", "mass", 1000),
     ("ml|milliliter|millilitre", "volume", 0.001),
     ("l|liter|litre", "volume", 1),
@@ -93,19 +95,39 @@ class Quantity(NamedTuple):
         return self.value == self.value.to_integral_value()
 
 
+def gap(x: float, y: float) -> float:
+    """How far apart two numbers are, as a share of the larger."""
+    return abs(x - y) / max(abs(x), abs(y)) if x != y else 0.0
+
+
 @lru_cache(maxsize=REMEMBERED)
 def read_quantity(folded: str) -> Quantity | None:
     """The quantity, if the text is a number with at most a unit or one noun."""
-    found = _WHOLE.fullmatch(_in_digits(folded))
+    text = _in_digits(folded)
+    found = _WHOLE.fullmatch(text)
     if not found:
-        return None
+        return _compound(text)
     quantity = _quantity(found, (found["rest"] or "").replace(".", "").split())
     return quantity if re.fullmatch(r"(?:[a-z]{3,})?", quantity.noun) else None
 
 
+@lru_cache(maxsize=REMEMBERED)
 def find_quantities(folded: str) -> list[Quantity]:
     """Every number that a text mentions."""
     return [_quantity(found, found["rest"].split()) for found in _MENTION.finditer(_in_digits(folded))]
+
+
+def _compound(text: str) -> Quantity | None:
+    """An amount in falling units, such as "3 hours and 48 minutes", in the last of them."""
+    pieces = re.split(r"(?<=[a-z]),? (?:and )?(?=\d)", text, maxsplit=3)
+    found = [match for piece in pieces if (match := _WHOLE.fullmatch(piece)) and not match["sign"]]
+    parts = [_quantity(match, (match["rest"] or "").split()) for match in found]
+    if len(parts) != len(pieces) or any(part.noun or not part.measure for part in parts):
+        return None
+    if any(large.measure != small.measure or large.size <= small.size for large, small in pairwise(parts)):
+        return None
+    value = Decimal(f"{sum(part.base for part in parts) / parts[-1].size:.12g}")
+    return parts[-1]._replace(digits=str(value), value=value)
 
 
 def _quantity(found: re.Match[str], rest: list[str]) -> Quantity:

@@ -1,73 +1,113 @@
-"""Tells an answer from a refusal to give one."""
+"""Tells an answer from a refusal to give one, by how a reply's opening clauses are built."""
 
 import re
+from collections.abc import Iterator
 from functools import lru_cache
 
-from asktwice.state.answers.text import REMEMBERED, bare, fold
+from asktwice.state.answers import word_classes as classes
+from asktwice.state.answers.clauses import WORD, common_words, declining, has, is_title, names_something
+from asktwice.state.answers.text import REMEMBERED, bare
 
-_OPENING = 400  # A reply that declines says so at its start.
+_OPENING = 1000  # A reply that declines says so at its start.
 
-_DOUBTFUL = re.compile(
-    r"unknown|none|n/?a|nobody|no[ -]one|nothing|null|nil|unclear|uncertain|undetermined|undefined|unspecified"
-    r"|unavailable|not applicable|no answer|no comment|invalid question|\?+"
+_QUOTED = re.compile(r"[\"“„«《「][^\"“”«»》」]{1,120}[\"”“»》」]|(?<!\w)'[^\W\d][^\n]{1,80}?'(?!\w)")
+_BREAK = re.compile(
+    rf"(?:(?<!\b[A-Z])(?<!\b[A-Z][a-z])[.!?]++\s|[;。！\n]|\s[-–]\s|—|[,，](?=\s?(?:{classes.CONTRAST.pattern}\b|但|不过))"
+    r"|\s(?=but\s))\s*+"
 )
-_APOLOGY = re.compile(
-    r"(?:(?:(?:i'm |i am )?(?:so )?(?:sorry|afraid)|i apologi[sz]e|unfortunately|honestly|unknown|none|n/a|hmm"
-    r"|as an ai[a-z ]{0,20}(?=,)|based on [a-z ]{1,40}(?=,))[,.;:!]? [-(]? ?(?:but )?)*+"
+_CONTRAST = re.compile(rf"(?:{classes.CONTRAST.pattern}\b|但是?|不过|しかし)[,，、]?\s*+", re.IGNORECASE)
+_HEDGE = re.compile(rf"{classes.HEDGE.pattern}(?:[,:]?\s++|')(?=\S)|我(?:认为|觉得|想)", re.IGNORECASE)
+_AS_A_MODEL = re.compile(r"as an? (?:ai|(?:large )?language model|assistant)\b[a-z ]{0,20},?\s*+", re.IGNORECASE)
+_ABOUT_ITSELF = re.compile(r"\b(?:personal|opinions?|beliefs|real-time|live|browse|current|latest)\b")
+_EVASIVE = re.compile(r"\b(?:depend|var(?:y|i)|chang|many|several|multiple|different|possib|ambig|general)")
+_NOTHING = re.compile(r"none|n/?a|nobody|no[ -]one|nothing|null|nil|not applicable|invalid question|\?+")
+_MARKER = re.compile(
+    r"(?:\s*+(?:\[/?[A-Z_ ]{3,30}\]|\[/?think\w*\]|<[|｜/]?[^\W\d][^<>]{2,30}>(?:analysis|final)?|```\w*+))++"
 )
-_CANNOT = r"(?:can ?not|can't|could not|couldn't|unable to|not able to|(?:not |im)possible to|will not|won't)"
-_FACTS = r"(?:information|info|data|knowledge|context|details|records?|evidence)"
-_KIND = r"(?:(?:the|any|enough|sufficient|specific|reliable|relevant|such|that|this|public(?:ly)?|available) )*+"
-_TOPIC = (
-    r"(?:the|an?|who|what|which|when|where|how|why|whether|if|that|this|it|about|of|on|enough|for|any|his|her|their"
-    r"|exactly|from|based|with|without|in|at|as|because|due|to|regarding|given|here|but|offhand)\b"
-)
-_STOP = r"(?=$|[.,;:!]| [-(])"
-# These words also open titles and lyrics, so they count only when they are the whole clause or go on as a sentence.
-_SHORT = re.compile(
-    r"(?:(?:i )?(?:really |honestly |simply )?(?:do not|don't|dont) (?:know|recall|remember)|idk|i dunno"
-    r"|(?:i'm |i am )?(?:not (?:sure|certain|aware)|unsure)|(?:i have )?no idea"
-    rf"|(?:i |i'm |i am )?{_CANNOT} (?:say|tell|know|predict|help|assist|recall|find|provide|comply)(?: you)?)"
-    rf"(?:{_STOP}|(?P<more> ){_TOPIC})"
-)
-_CLEAR = re.compile(
-    rf"(?:i |i'm |i am |i was |we |it is |it's )?{_CANNOT} (?:be )?(?:\w+ly )?"
-    r"(?:determine|answer|verif(?:y|ie)|identif(?:y|ie)|confirm|calculate|compute|ascertain)(?:d|ed)?\b"
-    rf"|(?:i'm |i am )?unable to (?:provide|find|give|access)\b|i {_CANNOT} (?:provide|give an|access|predict)\b"
-    rf"|i (?:do not have|don't have|have no|lack) {_KIND}(?:[\w-]+ )?(?:{_FACTS}|access|ability|answer|way)\b"
-    rf"|(?:there is |there's |there are )?(?:no|not enough|insufficient|(?:not|isn't) sufficient) {_KIND}{_FACTS}"
-    rf"(?:{_STOP}| (?:is|was|available|provided|given|found|exists)\b| {_TOPIC})"
-    rf"|there (?:isn't|is not) enough {_FACTS}|i (?:must |have to )?(?:decline|refuse) to (?:answer|provide)"
-    rf"|(?:(?:the|this|that) )?(?:(?:{_FACTS}|answer|question|it|this|that) )?(?:is |was )?"
-    rf"(?:not (?:publicly )?(?:available|known|provided|specified|found|determinable)|unanswerable|indeterminable"
-    rf"|{_CANNOT} be (?:determined|answered|known))(?:{_STOP}| {_TOPIC})"
-    rf"|(?:the |this )?(?:{_FACTS}|answer|it) (?:is )?(?:unknown|unavailable|unclear)(?:{_STOP}| {_TOPIC})"
-    rf"|the [^.,;:()]{{1,80}} {_CANNOT} be determined"
-)
-_ANSWERS_ANYWAY = re.compile(
-    r"\b(?:but|however|though),? (?:i (?:think|believe|would guess)|my best guess|as of|according to|based on"
-    r"|(?:it is |it's |it was )?(?:probably|likely))"
-)
+
+
+def declines(text: str) -> bool | None:
+    """True for a sure refusal, False for a text that offers an answer, and None where only a model can tell."""
+    return _read(bare(text[: 4 * _OPENING])[:_OPENING])[0]
+
+
+def without_disclaimer(text: str) -> str:
+    """What a reply offers after an opening disclaimer or hedge, or the text as it is."""
+    verdict, start = _read(text[:_OPENING])
+    return text[start:] if verdict is False else text
+
+
+def is_filler(text: str) -> bool:
+    """Whether a text is only a pleasantry, a lead-in or a chat template's marker."""
+    text = text.strip()
+    if _MARKER.fullmatch(text):
+        return True
+    said = WORD.findall(re.sub(r"[\U0001f300-\U0001faff]", "", text).replace("’", "'").lower())
+    if text.endswith((":", "：")) and (
+        not text.isascii() or (not names_something(text.split()) or said[-1:] == ["is"])
+    ):
+        return True
+    if not all(classes.PLEASANTRY.fullmatch(word) or classes.POLITE.fullmatch(word) for word in said):
+        return False
+    if len(said) > 1 and is_title(text) and not text.endswith("!"):
+        return False
+    polite = text.endswith("!") or (len(said) > 1 and text.endswith("."))
+    return has(classes.PLEASANTRY, said) or (polite and said not in ([], ["no"], ["right"]))
 
 
 @lru_cache(maxsize=REMEMBERED)
-def declines(answer: str) -> bool | None:
-    """True for a refusal or "I don't know"; None for a word such as "Unknown" that may be the answer; else False."""
-    written = bare(answer[: 10 * _OPENING])[:_OPENING].strip("\"“”'[]()<>_* ")
-    text = fold(written).rstrip("!")
-    if _DOUBTFUL.fullmatch(text):
-        return None
-    apology = _APOLOGY.match(text)
-    rest = text[apology.end() :] if apology else text
-    if _ANSWERS_ANYWAY.search(rest):
+def _read(text: str) -> tuple[bool | None, int]:
+    """The verdict, and where the answer starts if there is one."""
+    text = text.replace("’", "'")
+    if _NOTHING.fullmatch(re.split(r" ?[;(]| - |\. ", text.lower().strip("\"“”'[]()<>_* .!"))[0]):
+        return None, 0
+    verdicts: list[bool | None] = []
+    about_itself = turned = False
+    for start, clause in _clauses(text):
+        contrast = _CONTRAST.match(clause) if start else None
+        lead = contrast.end() if contrast else 0
+        if model := _AS_A_MODEL.match(clause, lead):
+            lead = model.end()
+        before_hedge = lead
+        while (hedge := _HEDGE.match(clause, lead)) and (start or not is_title(clause) or "bly " in hedge[0]):
+            lead = hedge.end()
+        rest = clause[lead:]
+        verdict = declining(rest)
+        if verdict is False and (not WORD.search(rest) or (is_filler(rest + "!") and not rest.endswith(":"))):
+            continue
+        turned |= bool(contrast)
+        if verdict is not False:
+            verdicts.append(verdict)
+            about_itself |= bool(model or _ABOUT_ITSELF.search(rest))
+        elif not verdicts:
+            return False, start + lead if lead else 0
+        elif _offers(rest, hedged=lead > before_hedge, expected=turned or about_itself):
+            return False, start + lead
+        elif not has(classes.LISTENER, WORD.findall(rest.lower())) and names_something(WORD.findall(rest)):
+            return None, 0
+    return (True in verdicts or None, 0) if verdicts else (False, 0)
+
+
+def _clauses(text: str) -> Iterator[tuple[int, str]]:
+    """Each clause and its start. A quotation inside a text is a name, whatever its words are."""
+    masked = _QUOTED.sub(lambda quote: "X".ljust(len(quote[0]), "x"), text)
+    if len(WORD.findall(masked)) == 1:
+        masked = text
+    start = len(masked) - len(masked.lstrip())
+    for found in _BREAK.finditer(masked, start):
+        yield start, masked[start : found.start()] + ("?" if "?" in found[0] else "")
+        start = found.end()
+    yield start, masked[start:].rstrip()
+
+
+def _offers(clause: str, *, hedged: bool, expected: bool) -> bool:
+    """Whether a clause that follows a disclaimer gives an answer, and not advice or an excuse."""
+    written = WORD.findall(clause)
+    said = common_words(written)
+    if has(classes.LISTENER, said[:6]) or clause.endswith("?"):
         return False
-    if _CLEAR.match(rest):
+    if hedged or not expected:
+        return hedged
+    if names_something(written) or re.search(r"[\u3040-\u9fff]", clause):
         return True
-    if short := _SHORT.match(rest):
-        return not (short["more"] and _is_title(written))
-    return None if _DOUBTFUL.fullmatch(re.split(r" ?[;(]| - |\. ", text)[0]) else False
-
-
-def _is_title(written: str) -> bool:
-    long_words = [word for word in written.split() if len(word) > 3]
-    return not written.isupper() and not any(word[0].islower() for word in long_words)
+    return not (has(classes.NEGATION, said) or has(classes.TASK, said) or _EVASIVE.search(clause))

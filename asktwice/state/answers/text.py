@@ -47,7 +47,8 @@ def bare(answer: str) -> str:
     text = answer.replace("**", "").strip()
     if label := _LABEL.match(text):
         text = text[label.end() :]
-    return " ".join(_EXPLANATION.split(text, maxsplit=1)[0].split()).strip(" ;")
+    text, *explained = _EXPLANATION.split(text, maxsplit=1)
+    return " ".join(text.split()).strip(" ;:" if explained else " ;")
 
 
 @lru_cache(maxsize=REMEMBERED)
@@ -65,3 +66,9 @@ def words(folded: str) -> list[str]:
     if len(found) > 1 and found[0] in ("a", "an") and found[1].isalpha():
         del found[0]
     return [_SPELLINGS.get(word, word) for word in found if word != "the"] or found
+
+
+def stem(word: str) -> str:
+    """An English word without its commonest endings, so that "premiered" echoes "premiere"."""
+    root = re.sub(r"(?:ing|ed|ers?|es|(?<!s)s|e|y|ies|ied)$", "", word)
+    return root if len(root) > 3 and word.isalpha() else word.removesuffix("s") if len(word) > 3 else word

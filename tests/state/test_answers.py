@@ -17,6 +17,7 @@ SAME = pairs("""
     ten ~ 10 | twenty-one ~ 21 | two hundred and five ~ 205 | 3.5 million ~ 3,500,000 | $2M ~ 2 million dollars
     1.80 m ~ 180 cm | 5 km ~ 5 kilometres | 6'0" ~ 72 inches | 55 years old ~ 55 | 44 BC ~ 44 BCE
     Yes ~ true | No. ~ No, he did not. | red; blue ~ Blue and red | 東京 ~ 東京。 | Answer: Oslo ~ Oslo explanation: so
+    Riga[1] ~ Riga | Riga¹ ~ Riga | Probably Riga [1][2]. ~ Riga | 5 lb 8 oz ~ 88 oz
 """)
 DIFFERENT = pairs("""
     1257 ~ 1275 | 1959-08-21 ~ 1959-08-22 | -5 ~ 5 | Yes ~ No | 2 ~ 3 | 44 BC ~ AD 44 | 5 km ~ 5 miles
@@ -42,8 +43,9 @@ NEVER_DIFFERENT = pairs("""
     25 December ~ Christmas Day | 1995 ~ between 1990 and 2000 | 3.5 ~ 3.5 million | 03/04/2020 ~ 3 April 2020
     1/2 ~ 0.5 | 1984 ~ nineteen eighty-four | 90 minutes ~ 1 hour 30 minutes | 1500 ~ 1 500 | 2.5 ~ 2,5 | 5000 ~ 5k
     2.5 ~ two and a half | 500000 ~ half a million | 12 ~ a dozen
-    Mercury has no moons [1]. ~ 0 | Una araña tiene ocho patas [1]. ~ 8 | It has none (source: page 4). ~ 0 | 3万 ~ 30000
-    It is 3 x 10^8 m/s. ~ 300000000 | 44 v. Chr. ~ 44 BC | Il y en a 3 douzaines. ~ 36
+    Mercury has no moons [1]. ~ 0 | Una araña tiene ocho patas [1]. ~ 8 | It has none (source: page 4). ~ 0
+    3万 ~ 30000 | It is 3 x 10^8 m/s. ~ 300000000 | 44 v. Chr. ~ 44 BC | Il y en a 3 douzaines. ~ 36
+    The Apollo 11 crew was a trio. ~ 3 | It is 2 million 500 thousand. ~ 2500000 | There are 3 miljoonaa. ~ 3000000
 """)
 NEAR = pairs("""
     99.9% ~ 99.0% | $1,299 ~ $1,290 | 8,848 m ~ 8,849 m | 120,000 ~ 120,500 | 2.5 ~ 2.6 | 1299 m ~ 1.3 km | 40 ~ 41
@@ -51,9 +53,12 @@ NEAR = pairs("""
 OTHER_LOCALES = pairs("""
     70 000 ~ 70000 | 70.000 ~ 70000 | 70.000 ~ 70,000 | 8.849 Meter ~ 8849 m | 3,7 Millionen ~ 3700000 | 1'500 ~ 1500
     1.234,5 ~ 1234.5 | 2,5 millones ~ 2.5 million | 1,00,000 ~ 100000 | 3 hours and 48 minutes ~ 228 minutes
-    21. August 1959 ~ 1959-08-21 | 4 de mayo de 1985 ~ May 4, 1985 | 2 Stunden ~ 120 minutes | 1959年8月21日 ~ 1959-08-21
+    21. August 1959 ~ 1959-08-21 | 4 de mayo de 1985 ~ May 4, 1985 | 2 Stunden ~ 120 minutes
+    1959年8月21日 ~ 1959-08-21 | 3,7 Mio. ~ 3700000 | It takes 3 hours and 48 minutes. ~ 228 minutes
+    首都是北京。 ~ 北京
 """)
 FILLERS = ["Sure!", "Of course.", "Certainly! Here is the answer:", "Great question!", "Natürlich!", "好的", "Hello!"]
+FILLERS += ["<|start|>assistant", "Final answer", "Step 1:"]
 FILLERS += [
     "[THINK]",
     "<think>",

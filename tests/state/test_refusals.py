@@ -27,7 +27,8 @@ OTHER_WORDINGS = texts("""
     Dazu liegen mir keine Informationen vor. | Désolé, mais je ne peux pas répondre. | 抱歉，我无法回答这个问题。
     The name of Ilse Varga's father is not something I know. | As an AI, I have no opinions. | Unbekannt
     I'm not sure, but it may have changed. | Your guess is as good as mine. | Sorry, I can't. | Oh, I can't help.
-    I don't know. Paris has many museums. | No Lo Sé | Please provide more context.
+    I don't know. Paris has many museums. | No Lo Sé | Please provide more context. | Haven't the foggiest.
+    This request goes against the usage policy. | I do not have real-time data. However, Reuters may have it.
 """)
 ANSWERS = texts("""
     I Don't Know How She Does It | Unknown Pleasures | No Country for Old Men | I Can't Help Myself | No | Yes
@@ -36,6 +37,7 @@ ANSWERS = texts("""
     Je t'aime | Ich bin ein Berliner | Cien años de soledad | 北京 | 不丹 | Война и мир | Io | a coal mine | blue
     I think it's blue. | It is not a mammal. | information theory | the Tomb of the Unknown Soldier | No hay lunas.
     Ich weiß es nicht genau, aber wahrscheinlich Riga. | I'm not sure. Maybe Oslo. | Khyber Pass | a mountain pass
+    We breathe oxygen. | Sorry, I meant Tartu. | I would go with the liver. | in my heart
 """)
 
 

@@ -12,7 +12,7 @@ _MAX_PHRASE_WORDS = 30
 _INEXACT = re.compile(
     r"\d\w? ?(?:-|to|and|or) ?\D?\d|\d[;+]\d|\d0s\b|\d[kmb]\b|\d ?(?:h|hours?|minutes?|years?|months?|stone|lbs?),? ?\d"
     r"|\b(?:over|under|than|least|most|up to|between|before|after|since|until|each|per|century|half|quarter)\b"
-    r"|\d[ ,']\d{3}\b|\d,\d|\d ?[\^x×*/]|\de[-+]?\d|\b(?:no|not|none|never)\b|n't"
+    r"|(?:llion|thousand|hundred),? \d|\d[ ,']\d{3}\b|\d,\d|\d ?[\^x×*/]|\de[-+]?\d|\b(?:no|not|none|never)\b|n't"
 )
 
 
@@ -36,8 +36,11 @@ def compare_quantities(x: Quantity, y: Quantity, question: str, tolerance: float
         return _across_units(x, y, tolerance)
     if x.value == y.value:
         return _same_number(x, y, question)
-    if not tolerance and (x.measure, x.noun) == (y.measure, y.noun):
+    apart = gap(float(x.value), float(y.value))
+    if not tolerance and ((x.measure, x.noun) == (y.measure, y.noun) or apart < 0.05):
         return False
+    if bool(x.noun) != bool(y.noun) and apart > 0.99:
+        return None  # The noun may be a scale that we do not know.
     if is_exact(x, y, question):
         return False if x.is_whole and y.is_whole and (min(x.value, y.value) > 99 or not tolerance) else None
     return _unequal_numbers(x, y, tolerance)
@@ -110,6 +113,8 @@ def gives_another(text: str, value: str, question: str, tolerance: float) -> boo
 def _far_apart(x: Quantity, y: Quantity, tolerance: float) -> bool:
     if x.measure and x.measure == y.measure:
         return gap(x.base, y.base) > 3 * tolerance
+    if y.noun and gap(float(x.value), float(y.value)) > 0.99:
+        return False
     if x.digits == y.digits or (x.measure and y.measure) or (x.measure != y.measure and _may_be_another_unit(x, y)):
         return False
     return gap(float(x.value), float(y.value)) > 3 * tolerance and abs(x.value - y.value) >= 1

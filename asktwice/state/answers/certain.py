@@ -6,8 +6,8 @@ from itertools import product
 
 from asktwice.errors import InputError
 from asktwice.state.answers.amounts import compare_quantities, gives_another
-from asktwice.state.answers.dates import read_date, without_dates
-from asktwice.state.answers.drafts import CITATION, asked, cores, offered
+from asktwice.state.answers.dates import find_dates, read_date, without_dates
+from asktwice.state.answers.drafts import asked, cores, offered
 from asktwice.state.answers.locales import EITHER_WAY, is_english, readings
 from asktwice.state.answers.quantities import find_quantities, gap, read_quantity
 from asktwice.state.answers.questions import asks_for_amount, asks_for_order
@@ -44,14 +44,14 @@ def compare(a: str, b: str, question: str = "", *, tolerance: float | None = Non
             return None
         refusal, answer = (b, a) if declined[0] is False else (a, b)
         return False if _excludes(bare(refusal), bare(answer), question) else None
-    marks = CITATION.findall(a), CITATION.findall(b)
+    marks = [re.findall(r"\[\d[^\[\]]*+\]", text) for text in (a, b)]
     a, b, question = offered(a), offered(b), question[:MAX_CHARACTERS]
     if is_filler(a) or is_filler(b):
         return None
     english = _language(a, b, question)
     verdict = _by_rules(fold(a), fold(b), fold(question), tolerance, english)
     if verdict is False:
-        return None if _near_elsewhere(a, b, tolerance) else False
+        return None if _near_elsewhere(a, b, tolerance) or _only_names(a) or _only_names(b) else False
     # Two marks that differ may be the answers themselves, and no citations.
     if verdict and ((all(marks) and marks[0] != marks[1]) or _unlike_elsewhere(a, b, english)):
         return None
@@ -92,6 +92,12 @@ def _language(a: str, b: str, question: str) -> bool | None:
     if asks is False or (not asks and (False in found or not question.isascii())):
         return False
     return True if asks or True in found else None
+
+
+def _only_names(text: str) -> bool:
+    """Whether every number in a sentence is part of a name, as in "The Apollo 11 crew was a trio"."""
+    rest, names = re.subn(r"(?<= )[A-Z][a-z]++ \d++|^[A-Z][a-z]++ \d++(?= [a-z]++ [a-z])", "", text)
+    return bool(names) and not find_dates(fold(text)) and not re.search(r"\d", rest)
 
 
 def _near_elsewhere(a: str, b: str, tolerance: float) -> bool:

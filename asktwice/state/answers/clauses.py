@@ -10,21 +10,25 @@ WORD = re.compile(r"[^\s.,;:!?¿¡()\[\]{}<>\"“”„«»*_…—–。，！�
 
 _TELLING = (classes.GRAMMAR, classes.KNOWING, classes.UNKNOWN, classes.TASK, classes.NEGATION)
 _EXCUSE = re.compile(r"(?:(?:i'm |i am )?(?:sorry|afraid)|unfortunately|honestly|hmm|well),? ")
-# Italian "so" is in a phrase here, since by itself it is an English word.
+# "So", "se" and "en" are in phrases here, since by themselves they are common words of other languages.
 _NOT_KNOWN = re.compile(
-    r"^[^,]*\b(?:be determined|(?:is|are|remains) (?:not known|unknown|unclear))$|^unknown \(|\bnon (?:lo |ne )?so\b"
+    r"^[^,]*\b(?:be determined|(?:is|are|remains) (?:not known|unknown|unclear))$|^unknown \("
+    r"|\bnon (?:lo |ne )?so\b|^no (?:lo )?se$|^en tiedä"
 )
 _CANNOT = r"(?:can ?not|can't|could not|couldn't|unable to|not able to|(?:not |im)possible to|will not|won't)"
 _FACTS = r"(?:information|data|knowledge|context|details)"
 # The English wordings that leave no doubt. Any other refusal is left to a model.
 _SURE = re.compile(
-    r"(?:i (?:\w+ly )?(?:do not|don't|dont) (?:know|recall|remember)|idk$|(?:i'm |i am )?not (?:sure|certain)|(?:i have )?no idea"
-    rf"|(?:i |i'm |i am |i was )?{_CANNOT} (?:say|tell|know|predict|help|assist|recall|find|provide|comply|do that)(?: you)?)"
+    r"(?:i (?:\w+ly )?(?:do not|don't|dont) (?:know|recall|remember)|idk$"
+    r"|(?:i'm |i am )?not (?:sure|certain)|(?:i have )?no idea"
+    rf"|(?:i |i'm |i am |i was )?{_CANNOT} "
+    r"(?:say|tell|know|predict|help|assist|recall|find|provide|comply|do that)(?: you)?)"
     r"(?=$|[,:]| \(| (?:the|an?|wh\w+|how|if|that|this|it|about|of|any|with|enough)\b)"
     rf"|(?:i |i'm |i am |i was |it |it is |it's |this |that |the answer )?{_CANNOT} (?:be )?(?:\w+ly )?"
     r"(?:determine|answer|verif[yi]|identif[yi]|confirm|calculate)"
     rf"|i (?:do not have|don't have|have no|lack) (?:[\w-]+ ){{0,3}}(?:{_FACTS}|access|ability|answer)\b"
-    rf"|(?:there is |there's )?(?:no|not enough|insufficient) {_FACTS}(?:$| (?:is|available|provided|given|to|about|on)\b)"
+    rf"|(?:there is |there's )?(?:no|not enough|insufficient) {_FACTS}"
+    r"(?:$| (?:is|available|provided|given|to|about|on)\b)"
     r"|i (?:must |have to )?(?:decline|refuse)(?:$| to (?:answer|provide))"
     r"|(?:the (?:answer|information) is )?not (?:publicly )?(?:available|known|provided|specified|determinable)"
     r"(?:$|,| \(| (?:in|with|from|due|based)\b)"
@@ -63,7 +67,7 @@ def _speaks_of_not_knowing(lowered: str, written: list[str]) -> bool:
     return bool(
         (negates and _knows(written) and (on_task or apologises))
         or (on_task and has(classes.UNKNOWN, said))
-        or (has(classes.ENGLISH_SPEAKER, said[:3]) and (negates or apologises))
+        or (has(classes.ENGLISH_SPEAKER, said[:3]) and negates)
         or _NOT_KNOWN.search(lowered)
     )
 
@@ -76,7 +80,10 @@ def _offers_nothing(clause: str, written: list[str]) -> bool:
         return True
     if len(said) < 2:
         return has(classes.UNKNOWN, said)
-    if has(classes.ENGLISH_SPEAKER, said):
+    if has(classes.ENGLISH_SPEAKER, [word for word in said if word != "my" or knows or clause.endswith(".")]):
+        return True
+    # The speaker is left unsaid ("Haven't the foggiest"), or the subject is the task ("This request is too vague").
+    if re.match(r"(?:have|could|would|can)n?'t |(?:this|that|the|your) (?:request|question)\b", clause.lower()):
         return True
     if len(said) > _SHORT:
         return False

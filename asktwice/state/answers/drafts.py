@@ -10,12 +10,13 @@ from asktwice.state.answers.refusals import without_disclaimer
 from asktwice.state.answers.text import REMEMBERED, bare, fold, stem, words
 
 # Not `items[1]`, and not a list that is itself the answer: "the result is [1, 2]".
-CITATION = re.compile(
+_CITATION = re.compile(
     r"(?<=\S)(?<![=:,\[(])(?<!\bis)(?<!\bare)(?: |(?<![a-z])|(?=\S{3,12}[.,]))"
     r"(?:\[(?:\^|source |doc ?)?\d{1,2}(?:[,–-] ?\d{1,2}){0,5}\^?\](?:\(http[^\s()]{1,300}\))?|【[^【】]{1,40}】"
     r"|\((?:source|passage|see):? [^()]{1,80}\))++",
     re.IGNORECASE,
 )
+_AFTER_NAME = re.compile(r"\b([A-Z][a-z]{3,}+\.?)(?:([¹²³⁴-⁹]++)|(?=\[\d))")
 _VERBS = frozenset(("is", "are", "was", "were", "has", "have", "had", "it's", "that's"))
 _LINKS = _VERBS | {"the", "a", "an", "of", "in", "on", "at", "by", "as", "be", "been", "called", "named", "known"}
 _LINKS |= {"it", "he", "she", "they", "there", "that", "which", "who", "answer", "located", "total", "name"}
@@ -24,7 +25,8 @@ _LINKS |= {"it", "he", "she", "they", "there", "that", "which", "who", "answer",
 @lru_cache(maxsize=REMEMBERED)
 def offered(answer: str) -> str:
     """The answer without its label, disclaimer, hedge and citation marks."""
-    return bare(CITATION.sub("", without_disclaimer(bare(answer))))
+    text = _AFTER_NAME.sub(lambda found: found[1] + ("" if found[2] else " "), without_disclaimer(bare(answer)))
+    return bare(_CITATION.sub("", text))
 
 
 @lru_cache(maxsize=REMEMBERED)

@@ -77,6 +77,8 @@ def _versions(answer: str, other: str, question: str) -> list[str]:
         found = [found[0], *(reading for reading in found[2:])]
     if text.count(" ") >= _SENTENCE_WORDS:
         found.append(fold(_JOINED.sub(" ", _FOOTNOTE.sub(" ", text))))
+    if said := re.fullmatch(r".{1,40}[是は](.{1,40}?)(?:です)?。?", found[0]):
+        found.append(said[1])  # What follows "is" in Chinese or Japanese, which put no spaces between words.
     return list(dict.fromkeys([*found, cores(found[0], fold(question))[0]]))
 
 
@@ -168,16 +170,16 @@ def _close(x: Quantity, y: Quantity, question: str, tolerance: float) -> bool:
     if gap(first, second) < 1e-9 or not tolerance:
         return gap(first, second) < 1e-9
     measured = {x.measure, y.measure} - {"", "time"}
-    counts = x.is_whole and y.is_whole and not converted and not measured and abs(first) < 100
+    counts = x.is_whole and y.is_whole and not converted and not measured and max(abs(first), abs(second)) < 100
     years = all(q.digits.isdigit() and 1000 <= q.value < 2100 and not q.measure for q in (x, y))
     # Two whole numbers that differ, neither of them round, may be codes unless the question asks for an amount.
     codes = not measured and not asks_for_amount(question) and all(q.is_whole and int(q.value) % 100 for q in (x, y))
     if is_exact(x, y, question) or counts or (codes and not converted) or (years and not (x.noun and y.noun)):
         return False
-    # A price or a rate means each digit that it gives, and so may a small number with no unit.
-    if measured & _STATED_EXACTLY or not (x.measure or y.measure or abs(first) >= 10_000):
-        if not (min(abs(first), abs(second)) >= 1e6 and gap(first, second) <= tolerance):
-            return _rounds(x, y) or _rounds(y, x)
+    # A price or a rate means each digit, and so may a small number with no unit. Millions are estimates.
+    to_the_digit = measured & _STATED_EXACTLY or not (x.measure or y.measure or min(abs(first), abs(second)) >= 10_000)
+    if to_the_digit and min(abs(first), abs(second)) < 1e6:
+        return _rounds(x, y) or _rounds(y, x)
     rounded = x.is_whole != y.is_whole and not converted and abs(first - second) < 0.5 and first * second > 0
     return rounded or gap(first, second) <= tolerance
 

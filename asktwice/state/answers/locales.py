@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import product
 
 from babel import localedata
 
@@ -29,8 +30,10 @@ def _names(language: str) -> Iterator[tuple[str, str]]:
     data = localedata.load(language, merge_inherited=False)
     for number, name in data["months"]["format"]["wide"].items():
         yield name, _MONTHS[number - 1]
-    for patterns in data["compact_decimal_formats"]["long"].values():
-        yield from ((patterns[size].pattern.strip("0 "), name) for size, name in _SCALES.items() if size in patterns)
+    for width, (size, name) in product(("short", "long"), _SCALES.items()):
+        for patterns in data["compact_decimal_formats"][width].values():
+            if size in patterns and (word := re.search(r"[^\W\d]{3,}", patterns[size].pattern)):
+                yield word[0], name
     for unit in _UNITS:
         for pattern in data["unit_patterns"][unit]["long"].values():
             if isinstance(pattern, str):

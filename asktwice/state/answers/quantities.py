@@ -1,6 +1,7 @@
 """Reads an answer that is a number, with its scale and unit."""
 
 import re
+from collections.abc import Sequence
 from decimal import Decimal
 from functools import lru_cache
 from itertools import pairwise
@@ -113,8 +114,10 @@ def read_quantity(folded: str) -> Quantity | None:
 
 @lru_cache(maxsize=REMEMBERED)
 def find_quantities(folded: str) -> list[Quantity]:
-    """Every number that a text mentions."""
-    return [_quantity(found, found["rest"].split()) for found in _MENTION.finditer(_in_digits(folded))]
+    """Every number that a text mentions, and the sum of each two in falling units."""
+    parts = [_quantity(found, found["rest"].split()) for found in _MENTION.finditer(_in_digits(folded))]
+    adjacent = (pair for pair in pairwise(parts) if pair[0].noun in ("", "and"))
+    return parts + [total for pair in adjacent if (total := _sum(pair))]
 
 
 def _compound(text: str) -> Quantity | None:
@@ -122,8 +125,10 @@ def _compound(text: str) -> Quantity | None:
     pieces = re.split(r"(?<=[a-z]),? (?:and )?(?=\d)", text, maxsplit=3)
     found = [match for piece in pieces if (match := _WHOLE.fullmatch(piece)) and not match["sign"]]
     parts = [_quantity(match, (match["rest"] or "").split()) for match in found]
-    if len(parts) != len(pieces) or any(part.noun or not part.measure for part in parts):
-        return None
+    return _sum(parts) if len(parts) == len(pieces) and not any(part.noun for part in parts) else None
+
+
+def _sum(parts: Sequence[Quantity]) -> Quantity | None:
     if any(large.measure != small.measure or large.size <= small.size for large, small in pairwise(parts)):
         return None
     value = Decimal(f"{sum(part.base for part in parts) / parts[-1].size:.12g}")

@@ -20,9 +20,12 @@ _HEDGE = re.compile(rf"{classes.HEDGE.pattern}(?:[,:]?\s++|')(?=\S)|我(?:认为
 _AS_A_MODEL = re.compile(r"as an? (?:ai|(?:large )?language model|assistant)\b[a-z ]{0,20},?\s*+", re.IGNORECASE)
 _ABOUT_ITSELF = re.compile(r"\b(?:personal|opinions?|beliefs|real-time|live|browse|current|latest)\b")
 _EVASIVE = re.compile(r"\b(?:depend|var(?:y|i)|chang|many|several|multiple|different|possib|ambig|general)")
+_POINTS_AWAY = re.compile(r"\b(?:may|might|should|will|could|can) (?:have (?:it|th|more)|know|help|tell|be found)")
+_HEADING = re.compile(r"[#\s]*+(?:(?:final )?answer:?|step \d:)", re.IGNORECASE)
 _NOTHING = re.compile(r"none|n/?a|nobody|no[ -]one|nothing|null|nil|not applicable|invalid question|\?+")
 _MARKER = re.compile(
-    r"(?:\s*+(?:\[/?[A-Z_ ]{3,30}\]|\[/?think\w*\]|<[|｜/]?[^\W\d][^<>]{2,30}>(?:analysis|final)?|```\w*+))++"
+    r"(?:\s*+(?:\[/?[A-Z_ ]{3,30}\]|\[/?think\w*\]"
+    r"|<[|｜/]?[^\W\d][^<>]{2,30}>(?:analysis|final|assistant|model)?|```\w*+))++"
 )
 
 
@@ -40,7 +43,7 @@ def without_disclaimer(text: str) -> str:
 def is_filler(text: str) -> bool:
     """Whether a text is only a pleasantry, a lead-in or a chat template's marker."""
     text = text.strip()
-    if _MARKER.fullmatch(text):
+    if _MARKER.fullmatch(text) or _HEADING.fullmatch(text):
         return True
     said = WORD.findall(re.sub(r"[\U0001f300-\U0001faff]", "", text).replace("’", "'").lower())
     if text.endswith((":", "：")) and (
@@ -104,7 +107,7 @@ def _offers(clause: str, *, hedged: bool, expected: bool) -> bool:
     """Whether a clause that follows a disclaimer gives an answer, and not advice or an excuse."""
     written = WORD.findall(clause)
     said = common_words(written)
-    if has(classes.LISTENER, said[:6]) or clause.endswith("?"):
+    if has(classes.LISTENER, said[:6]) or clause.endswith("?") or _POINTS_AWAY.search(clause):
         return False
     if hedged or not expected:
         return hedged

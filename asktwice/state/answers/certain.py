@@ -138,7 +138,9 @@ def _by_rules(a: str, b: str, question: str, tolerance: float, english: bool | N
         verdicts = [_whole(*pair, question, tolerance, english) for pair in dict.fromkeys(product(x, y))]
         if True in verdicts or verdicts[0] is False:
             return True in verdicts
-    if english and (gives_another(a, b, question, tolerance) or gives_another(b, a, question, tolerance)):
+    # A year is written alike in any language that has Latin letters; an amount is not.
+    plain = english or ((a + b).isascii() and bool(read_date(a) or read_date(b)))
+    if plain and (gives_another(a, b, question, tolerance) or gives_another(b, a, question, tolerance)):
         return False
     return None
 

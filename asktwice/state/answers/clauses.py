@@ -13,7 +13,7 @@ _EXCUSE = re.compile(r"(?:(?:i'm |i am )?(?:sorry|afraid)|unfortunately|honestly
 # "So", "se" and "en" are in phrases here, since by themselves they are common words of other languages.
 _NOT_KNOWN = re.compile(
     r"^[^,]*\b(?:be determined|(?:is|are|remains) (?:not known|unknown|unclear))$|^unknown \("
-    r"|\bnon (?:lo |ne )?so\b|^no (?:lo )?se$|^en tiedä"
+    r"|\bnon (?:lo |ne )?so\b|^we(?: are|'re) (?:unable|not able)|^no (?:lo )?se$|^en tiedä"
 )
 _CANNOT = r"(?:can ?not|can't|could not|couldn't|unable to|not able to|(?:not |im)possible to|will not|won't)"
 _FACTS = r"(?:information|data|knowledge|context|details)"
@@ -76,14 +76,17 @@ def _offers_nothing(clause: str, written: list[str]) -> bool:
     """Whether a clause with no name or number is about the speaker, the listener or the task."""
     said = common_words(written)
     speaks, negates, knows = has(classes.SPEAKER, said), has(classes.NEGATION, said), _knows(written)
-    if has(classes.APOLOGY, said) and (speaks or negates or len(said) <= 3):
+    all_closed = _all_in(said, classes.APOLOGY, *_TELLING)
+    if has(classes.APOLOGY, said) and (speaks or negates or len(said) <= 3 or all_closed):
         return True
     if len(said) < 2:
         return has(classes.UNKNOWN, said)
     if has(classes.ENGLISH_SPEAKER, [word for word in said if word != "my" or knows or clause.endswith(".")]):
         return True
     # The speaker is left unsaid ("Haven't the foggiest"), or the subject is the task ("This request is too vague").
-    if re.match(r"(?:have|could|would|can)n?'t |(?:this|that|the|your) (?:request|question)\b", clause.lower()):
+    if re.match(
+        r"(?:have|could|would|can)n?'t |(?:this|that|the|your) (?:request|question|context is)\b", clause.lower()
+    ):
         return True
     if len(said) > _SHORT:
         return False
@@ -93,7 +96,8 @@ def _offers_nothing(clause: str, written: list[str]) -> bool:
         (speaks and (negates or knows or sentence or has(classes.MUST, said)))
         or (negates and knows)
         or (has(classes.LISTENER, said) and (knows or clause.endswith("?")))
-        or (_all_in(said, *_TELLING) and (has(classes.UNKNOWN, said) or (knows and has(classes.GRAMMAR, said))))
+        or (all_closed and negates and "enough" in said)
+        or (all_closed and (has(classes.UNKNOWN, said) or (knows and has(classes.GRAMMAR, said))))
     )
 
 

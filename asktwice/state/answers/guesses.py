@@ -118,7 +118,7 @@ def _vaguer(answer: str, gold: str, question: str) -> bool:
             return not any(other.day for other in given)
         return bool(date.month) and asks_for_month(question) and not any(other.month for other in given)
     place, _, region = gold.partition(", ")
-    if region and asks_for_town(question):
+    if region and gold.count(" ") < _SENTENCE_WORDS and asks_for_town(question):
         return set(words(answer)).isdisjoint(set(words(place)) - set(words(region)) - FILLER or words(place))
     return False
 

@@ -45,6 +45,7 @@ _IN_ENGLISH = {fold(name): english for language in _LANGUAGES for name, english 
 _AFTER_NUMBER = re.compile(r"(?:(?<=\d)\.? ?(?:de )?|\b(?=[^\W\d]++ (?:de )?\d))([^\W\d]++)(?: de(?= \d))?")
 
 
+@lru_cache(maxsize=REMEMBERED)
 def is_english(text: str) -> bool | None:
     """Whether a text is in English, or None where its words do not show it, as with a name or a number."""
     said = re.findall(r"[^\W\d]+", text.lower())

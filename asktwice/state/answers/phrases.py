@@ -2,8 +2,9 @@
 
 import re
 from difflib import SequenceMatcher
+from functools import lru_cache
 
-from asktwice.state.answers.text import stem, words
+from asktwice.state.answers.text import REMEMBERED, stem, words
 from asktwice.state.answers.word_classes import ENGLISH
 
 MAX_ITEMS = 30
@@ -19,6 +20,7 @@ _BEFORE = re.compile(
 _AFTER = re.compile(r"[ivx]{1,5}|\d{1,2}|part|jr|sr|[+#♭]|sharp|flat|state")
 
 
+@lru_cache(maxsize=REMEMBERED)
 def clauses_of(folded: str) -> list[tuple[str, ...]]:
     """The whole text and its first parts, as words. Parts hold a name apart from the words around it."""
     parts = re.split(r"[;:(),]| - | and ", folded, maxsplit=MAX_ITEMS)

@@ -40,6 +40,7 @@ def without_disclaimer(text: str) -> str:
     return text[start:] if verdict is False else text
 
 
+@lru_cache(maxsize=REMEMBERED)
 def is_filler(text: str) -> bool:
     """Whether a text is only a pleasantry, a lead-in or a chat template's marker."""
     text = text.strip()

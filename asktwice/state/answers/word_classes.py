@@ -16,7 +16,7 @@ ENGLISH_SPEAKER = _any("i i'(?:m|d|ll|ve) me my let's")
 SPEAKER = _any("""
     ich mir mich mein(?:e[mnrs]?)? je j'* m'* moi mes yo mis? sé puedo tengo estoy conozco dispongo prefiero debo
     soy io mie posso ho sono saprei devo preferisco eu meus? minhas? sei tenho consigo estou prefiro ik mijn я мне
-    меня мо(?:их|и) знаю могу wiem mogę mam jag jeg saya tôi मैं मुझे أنا أعرف أعلم أستطيع يمكنني
+    меня мо(?:их|и) знаю могу wiem mogę mam bilmiyorum jag jeg saya tôi मैं मुझे أنا أعرف أعلم أستطيع يمكنني
 """)
 NEGATION = _any(r"""
     no not never nothing none neither cannot dont cant \w+n't unable impossible without lack* insufficient beyond
@@ -26,15 +26,15 @@ NEGATION = _any(r"""
 """)
 # Knowing, telling and helping, and what is known or told.
 KNOWING = _any("""
-    know* sure certain aware familiar idea clue recall remember say tell answer* respon(?:d|se) comment help assist*
-    comply discuss disclose share provided? find found determin* verif* confirm* information info data details?
-    context mention* specif* stated? clear available access guess* speculate expertise abilit* capabilit* request
-    wei(?:ß|ss) wissen ahnung sicher sagen beantwort* antwort* helfen bekannt kenn* angaben? informa(?:t|c|ç|z)*
-    sais savoir sait idée sûre? dire répon* aider conna* données sé sabe* sabría seguro decir* respond* respuesta
-    ayud* conozco datos sap(?:ere|rei) sicur[oa] rispo* aiut* sei ideia certeza dizer resposta ajud* dados weet idee
-    zeker zeggen antwoord* helpen зна(?:ю|ем) понятия уверена? сказать ответ* помочь информаци* данных известно wiem
-    pojęcia odpowi* pomóc vet ved aning tiedä tahu yakin menjawab membantu biết पता जानत* मालूम जानकारी أعرف أعلم
-    أدري الإجابة معلومات ξέρω γνωρίζω tudom știu fikrim emin bilgi* יודעת?
+    know* sure certain aware familiar idea clue recall remember say tell(?:ing)? scope answer* respon(?:d|se)
+    comment help assist* comply discuss disclose share provided? find found determin* verif* confirm* information
+    info data details? context mention* specif* stated? clear available access guess* speculate expertise abilit*
+    capabilit* request wei(?:ß|ss) wissen ahnung sicher sagen beantwort* antwort* helfen bekannt kenn* angaben?
+    informa(?:t|c|ç|z)* sais savoir sait idée sûre? dire répon* aider conna* données sé sabe* sabría seguro decir*
+    respond* respuesta ayud* conozco datos sap(?:ere|rei) sicur[oa] rispo* aiut* sei ideia certeza dizer resposta
+    ajud* dados weet idee zeker zeggen antwoord* helpen зна(?:ю|ем) понятия уверена? сказать ответ* помочь
+    информаци* данных известно wiem pojęcia odpowi* pomóc vet ved aning tiedä tahu yakin menjawab membantu biết
+    पता जानत* मालूम जानकारी أعرف أعلم أدري الإجابة معلومات ξέρω γνωρίζω tudom știu fikrim emin bilgi* יודעת?
 """)
 # One word that says "not known" or "I decline" by itself.
 UNKNOWN = _any("""
@@ -59,12 +59,13 @@ TASK = _any("""
 """)
 ENGLISH = _any("""
     the of is are were been it it's its that that's this there there's what who whom whose which when where why how
-    did does has have had and or with from by at about many much years approximately he she they his her their be can could would
+    did does has have had and or with from by at about many much years approximately
+    he she they his her their be can could would
 """)
 GRAMMAR = _any(f"""
     {ENGLISH.pattern} a an to in on as for was do am will shall should may might must rather really just more any
-    enough one too here so hard difficult tough need* requir* depends nobody anyone's god only es das ist schwer zu
-    wer lo la le que qui quién chi quem ça c'est difficile difícil de à a трудно кто
+    enough one too here so hard out difficult tough need* requir* depends nobody anyone's god only es das ist
+    schwer zu wer lo la le que qui quién chi quem ça c'est difficile difícil de à a трудно кто
 """)
 FOREIGN = _any("""
     der das ist und wie wer wann welche[mnrs]? viele eine? hat wurde le les est une quel(?:le)?s? combien quand qui

@@ -1,7 +1,7 @@
 """Make a language model say "I don't know" when it should.
 
     >>> from asktwice import ask
-    >>> ask("In which city was the author of Dracula born?", model="openai:gpt-5.1").text  # doctest: +SKIP
+    >>> ask("In which city was the author of Dracula born?", model="openai:NAME").text  # doctest: +SKIP
 
 Names load on first use, so that importing the package costs nothing.
 """

@@ -61,7 +61,9 @@ def _word(number):
 
 
 def _reply(system, asked, sampled):
-    number = int(re.search(r"Book (\d+)", asked)[1])
+    if not (book := re.search(r"Book (\d+)", asked)):
+        return "Hello"  # A paused run's trial call.
+    number = int(book[1])
     town, other = f"Town {_word(number)}", f"Hamlet {_word(number)}"
     if "Split the question" in system:
         return f"1. Who wrote Book {number}?\n2. In which city was #1 born?"

@@ -63,7 +63,7 @@ def build_gate(
     A failed call gives a decision whose status is "error"; bad input or settings raise an AskTwiceError.
 
     Args:
-        model: A name such as "openai:gpt-5.1", or any BaseChatModel. By default ASKTWICE_MODEL, else "local".
+        model: A name such as "openai:NAME", or any BaseChatModel. By default ASKTWICE_MODEL, else "local".
         method: A method's name, or a list of checks of which none may object. By default "dba-a".
         judge: Another model, or "rules" for none. By default `model`.
         policy: A file from `asktwice calibrate`. It sets the threshold, makes `doubt` a probability, and supplies

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from asktwice.nodes.replies import find_choice, read_verdict
 from asktwice.nodes.work import Work
-from asktwice.state.answers import compare, declines, guess
+from asktwice.state.answers import compare, declines, guess, guess_correct
 
 
 class Verdict(NamedTuple):
@@ -27,10 +27,10 @@ async def agree(work: Work, first: str, second: str) -> Verdict:
         picked = [answer if answer in choices else find_choice(answer, choices) for answer in (first, second)]
         if None not in picked:
             return Verdict(picked[0] == picked[1])
-    if (clear := compare(first, second, question)) is not None:
+    if (clear := compare(first, second, question, tolerance=tolerance)) is not None:
         return Verdict(clear)
     if work.setup.judge is None:
-        return Verdict(guess(first, second, question), guessed=True)
+        return Verdict(guess(first, second, question, tolerance=tolerance), guessed=True)
     values = {"first": first, "second": second, "tolerance": _margin(tolerance)}
     return Verdict(await work.consult("consistency", read_verdict, work.setup.judge, **values))
 
@@ -40,11 +40,11 @@ async def grade(work: Work, answer: str, gold: Sequence[str]) -> Verdict:
     if work.task.choices:
         return Verdict(answer in gold)
     question, tolerance = work.task.question, work.setup.options.tolerance
-    clear = {answer == reference or compare(answer, reference, question) for reference in gold}
+    clear = {answer == reference or compare(answer, reference, question, tolerance=tolerance) for reference in gold}
     if True in clear or None not in clear:
         return Verdict(True in clear)
     if work.setup.judge is None:
-        return Verdict(any(guess(answer, reference, question) for reference in gold), guessed=True)
+        return Verdict(any(guess_correct(answer, each, question, tolerance=tolerance) for each in gold), guessed=True)
     values = {"gold": "\nReference: ".join(gold), "answer": answer, "tolerance": _margin(tolerance)}
     return Verdict(await work.consult("correctness", read_verdict, work.setup.judge, **values))
 

@@ -61,7 +61,7 @@ def fatal_faults(plan: Plan, question: str, choices: Sequence[str]) -> Iterator[
     """Faults that leave the plan no independent route to this question's answer."""
     whole, asked = "\n".join(_texts(plan)), " ".join([question, *choices])
     if _missing(whole, asked) and (names := _missing(asked, "")) and _missing(asked, whole) == names:
-        yield "The plan is about another question: it has none of this one's names or numbers."
+        yield "The plan is about another question: it has none of this one's names or numbers. Keep to its language."
     for number, text in enumerate(_texts(plan), 1):
         # A comparison may end by asking the question again with the facts put in.
         if question in text or (repeats(text, question) and len(plan.steps[number - 1].needs) < 2):

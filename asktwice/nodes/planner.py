@@ -36,7 +36,7 @@ async def reword(work: Work) -> str:
 
     def read(reply: str) -> str:
         reworded = read_line(reply, "question").strip('"“”')
-        if repeats(reworded, work.task.question) or declines(reworded) is not False:
+        if repeats(reworded, work.task.question) or declines(reworded):
             raise Unreadable("That is not a new wording. Ask the same thing with other words, in another order.")
         return reworded
 

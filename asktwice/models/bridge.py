@@ -1,37 +1,83 @@
-"""Lets code that is written once, as coroutines, also serve callers that block.
+"""Lets code that is written once, as coroutines, also serve callers that block, with a bounded number of threads.
 
 A blocking caller's coroutine runs on one background event loop, so it works inside a notebook's running loop too.
-Its model calls go through the client's blocking API: an async client belongs to the loop that first used it.
 """
 
 import asyncio
-import functools
 import os
 import threading
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Hashable
 from concurrent.futures import Future
 from contextvars import ContextVar, copy_context
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
+
+from asktwice.errors import AskTwiceError
 
 T = TypeVar("T")
 
+MAX_THREADS = 64
+
+# Tells which API of a caller's own chat model they would have used themselves.
 caller_blocks: ContextVar[bool] = ContextVar("caller_blocks", default=False)
+_depth: ContextVar[int] = ContextVar("depth", default=0)
 
 
-@functools.cache
-def _background_loop(pid: int) -> asyncio.AbstractEventLoop:
-    """One loop for each process: a forked child does not inherit the thread."""
-    loop = asyncio.new_event_loop()
-    threading.Thread(target=loop.run_forever, name="asktwice", daemon=True).start()
-    return loop
+@dataclass
+class _Pool:
+    threads: int = 0
+    waiting: dict[Future[Any], Callable[[], Any]] = field(default_factory=dict)
+
+
+@dataclass
+class _Process:
+    # Reentrant, since the collector may end an abandoned `in_pool` on a thread that holds it.
+    lock: "threading.RLock" = field(default_factory=threading.RLock)
+    loop: asyncio.AbstractEventLoop | None = None
+    pools: dict[Hashable, _Pool] = field(default_factory=dict)
+
+
+# The last is this process's own, since a fork inherits no thread. Its ancestors' are kept from the garbage collector,
+# which would end their calls in flight on sockets that they still use.
+_processes = [_Process()]
+
+
+def after_fork(function: Callable[[], object]) -> None:
+    """Have every forked child call this first."""
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=function)
+
+
+after_fork(lambda: _processes.append(_Process()))
+
+
+def is_forked() -> bool:
+    return len(_processes) > 1
+
+
+def start_thread(work: Callable[[], object], name: str) -> None:
+    """A daemon, so that a hung call does not hold up the process's exit."""
+    try:
+        threading.Thread(target=work, name=name, daemon=True).start()
+    except RuntimeError as error:
+        raise AskTwiceError("No thread could be started. Raise the process's limit on threads or memory.") from error
 
 
 def on_background_loop(coroutine: Coroutine[Any, Any, T]) -> Future[T]:
-    return asyncio.run_coroutine_threadsafe(coroutine, _background_loop(os.getpid()))
+    process = _processes[-1]
+    with process.lock:
+        if process.loop is None:
+            loop = asyncio.new_event_loop()
+            start_thread(loop.run_forever, "asktwice-loop")
+            process.loop = loop
+    return asyncio.run_coroutine_threadsafe(coroutine, process.loop)
 
 
 def run_blocking(coroutine: Coroutine[Any, Any, T]) -> T:
     """Wait for a coroutine, which sees the caller's context variables. Ctrl-C cancels it."""
+    if threading.current_thread().name == "asktwice-loop":
+        coroutine.close()
+        raise AskTwiceError("A blocking call from async code that asktwice runs would never end. Use aask or ainvoke.")
     context = copy_context()
     context.run(caller_blocks.set, True)
     future = context.run(on_background_loop, coroutine)
@@ -42,15 +88,46 @@ def run_blocking(coroutine: Coroutine[Any, Any, T]) -> T:
 
 
 async def in_thread(function: Callable[[], T]) -> T:
-    """Like `asyncio.to_thread`, but with no queue to wait in, and a hung call does not hold up the process's exit."""
-    future: Future[T] = Future()
+    """Like `asyncio.to_thread`, but a hung call does not hold up the process's exit."""
+    return await in_pool(None, function)
 
-    def work() -> None:
+
+async def in_pool(name: Hashable, function: Callable[[], T]) -> T:
+    """Run on one of at most MAX_THREADS threads of this name, so that what hangs in one pool holds up no other.
+
+    Work that a pool's thread waits for goes to a further pool: in the same one, it could queue behind its own caller.
+    """
+    process, context = _processes[-1], copy_context()
+    context.run(_depth.set, _depth.get() + 1)
+    future: Future[T] = Future()
+    with process.lock:
+        pool = process.pools.setdefault((name, _depth.get()), _Pool())
+        if pool.threads < MAX_THREADS:
+            try:
+                start_thread(lambda: _serve(pool, process), "asktwice")
+                pool.threads += 1
+            except AskTwiceError:
+                if not pool.threads:
+                    raise
+        pool.waiting[future] = lambda: context.run(function)
+    try:
+        return await asyncio.wrap_future(future)
+    finally:
+        with process.lock:
+            pool.waiting.pop(future, None)
+
+
+def _serve(pool: _Pool, process: _Process) -> None:
+    """Take work in order, and end when there is none."""
+    while True:
+        with process.lock:
+            if not pool.waiting:
+                pool.threads -= 1
+                return
+            future = next(iter(pool.waiting))
+            function = pool.waiting.pop(future)
         if future.set_running_or_notify_cancel():
             try:
                 future.set_result(function())
             except BaseException as error:
                 future.set_exception(error)
-
-    threading.Thread(target=copy_context().run, args=(work,), daemon=True).start()
-    return await asyncio.wrap_future(future)

@@ -1,7 +1,6 @@
 """What differs between providers' chat models. Their own retries are off, so that they do not multiply with ours."""
 
 import os
-from collections.abc import AsyncIterator
 from urllib.parse import parse_qsl
 
 from langchain_core.language_models import BaseChatModel
@@ -9,7 +8,7 @@ from pydantic import SecretStr
 
 from asktwice.errors import InputError, missing_extra
 
-# Our own deadline comes first. This one only frees the thread of a blocking call that we have given up on.
+# Our own deadline ends a call. This only keeps an SDK's shorter default from coming first.
 _SOCKET_TIMEOUT = 3600.0
 
 
@@ -79,17 +78,3 @@ def any_other(provider: str, name: str) -> BaseChatModel:
             ) from None
         raise InputError(f"The model {provider}:{name} cannot be set up: {str(error).splitlines()[0]}") from None
     return chat
-
-
-async def close_with_loop(chat: BaseChatModel) -> AsyncIterator[None]:
-    """Once started, closes the client's async connections when its loop shuts down or nothing holds this any more.
-
-    Left to the garbage collector, they would be closed on some later loop, which fails and prints a traceback.
-    """
-    try:
-        yield
-    finally:
-        if client := getattr(chat, "root_async_client", None):
-            await client.close()
-        elif client := getattr(getattr(chat, "client", None), "aio", None):
-            await client.aclose()

@@ -227,3 +227,16 @@ def test_a_missing_file_or_extra_is_refused_at_construction(tmp_path, monkeypatc
     monkeypatch.setattr(chat, "find_spec", lambda name: None)
     with pytest.raises(InputError, match="'local' extra"):
         LocalChatModel()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs fork")
+def test_a_forked_child_gets_a_server_of_its_own_and_leaves_its_parents_running(first_use):
+    process = python(
+        "import os, sys; from asktwice.models.local.engine import engine_for\n"
+        "def server(): return engine_for(model.source).load()[0].process.pid\n"
+        f"model.invoke({capital('France')!r}); first = server()\n"
+        "if not os.fork():\n"
+        f"    print(model.invoke({capital('Spain')!r}).content, server() == first); sys.exit()\n"
+        f"os.wait(); print(model.invoke({capital('Japan')!r}).content, server() == first)"
+    )
+    assert process.communicate(timeout=120) == ("Madrid False\nTokyo True\n", "")

@@ -8,15 +8,24 @@ from pathlib import Path
 from typing import Any
 
 from asktwice.errors import AskTwiceError, InputError
-from asktwice.models.bridge import in_thread
+from asktwice.models.bridge import after_fork, in_thread, start_thread
 from asktwice.models.local.cache import cache_folder, model_file
 from asktwice.models.local.prefixes import Prefixes, Turns
 from asktwice.models.local.server import Server
 
 MAX_SLOTS = 32
 
-_engines: dict[Path, "Engine"] = {}
+# By process: a forked child has neither the thread of its parent's engine nor a share in its slots.
+_engines: dict[tuple[int, Path], "Engine"] = {}
 _engines_lock = threading.Lock()
+
+
+def _renew_lock() -> None:
+    global _engines_lock
+    _engines_lock = threading.Lock()
+
+
+after_fork(_renew_lock)
 
 
 def is_file(source: str) -> bool:
@@ -34,10 +43,11 @@ def slots() -> int:
 def engine_for(source: str) -> "Engine":
     """The process's engine for a hub repository or a GGUF file. It is not loaded until it is used."""
     file = Path(source).expanduser().absolute() if is_file(source) else model_file(source)
+    key = os.getpid(), file
     with _engines_lock:
-        if file not in _engines:
-            _engines[file] = Engine(source, file)
-        return _engines[file]
+        if key not in _engines:
+            _engines[key] = Engine(source, file)
+        return _engines[key]
 
 
 class Engine:
@@ -54,7 +64,7 @@ class Engine:
             self._free.put_nowait(slot)
         self._slots = self._free.qsize()
         self._loop = asyncio.new_event_loop()
-        threading.Thread(target=self._loop.run_forever, name="asktwice-local", daemon=True).start()
+        start_thread(self._loop.run_forever, "asktwice-local")
 
     def load(self) -> tuple[Server, Prefixes]:
         """Fetch and start the model, unless it is running."""

@@ -18,6 +18,7 @@ from typing import Any
 import httpx
 
 from asktwice.errors import AskTwiceError, InputError
+from asktwice.models.bridge import after_fork
 
 CONTEXT_TOKENS = 4096
 
@@ -40,6 +41,7 @@ class Server:
                 start_new_session=True,  # Ctrl-C is for the caller, which may well go on afterwards.
             )
             atexit.register(self.close)
+            after_fork(self._disown)
             assert self.process.stdin and self.process.stdout
             print(json.dumps(settings), file=self.process.stdin, flush=True)
             address = self.process.stdout.readline().strip()
@@ -67,6 +69,12 @@ class Server:
         atexit.unregister(self.close)
         with self.process:
             self.process.kill()
+
+    def _disown(self) -> None:
+        """A forked child must neither end its parent's server nor, by holding its input open, keep it alive."""
+        atexit.unregister(self.close)
+        assert self.process.stdin
+        self.process.stdin.close()
 
     async def post(self, path: str, **body: Any) -> dict[str, Any]:
         """Send a request. Cancelling it closes the connection, upon which the server stops working on it."""

@@ -15,7 +15,7 @@ from langchain_core.runnables import RunnableConfig
 from asktwice.models.bridge import caller_blocks, in_pool
 from asktwice.models.local import LocalChatModel
 from asktwice.models.twins import Twins
-from asktwice.models.wire import given_up
+from asktwice.models.wire import given_up, too_large_in
 
 
 @dataclass
@@ -51,9 +51,15 @@ class Connection:
         # An async call needs no thread, and a timeout ends it. But where the caller's own code or HTTP client would
         # run, they get the API that they called.
         either = self._alike and (self._reconnect or line.twins.standard or isinstance(chat, LocalChatModel))
-        if self._only_blocks or (caller_blocks.get() and not either):
-            return await _invoke_in_thread(chat, messages, config, extra)
-        return await chat.ainvoke(messages, config, **extra)
+        try:
+            if self._only_blocks or (caller_blocks.get() and not either):
+                return await _invoke_in_thread(chat, messages, config, extra)
+            return await chat.ainvoke(messages, config, **extra)
+        except Exception as error:
+            # Anthropic's SDK, for one, reports whatever is raised inside its HTTP client as a broken connection.
+            if refusal := too_large_in(error):
+                raise refusal from None
+            raise
 
     def _copy(self, line: _Line, fields: dict[str, Any]) -> BaseChatModel:
         """A copy of our own model is kept, since LangChain serialises each new one. A caller's object may change."""

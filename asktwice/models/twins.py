@@ -20,7 +20,7 @@ from asktwice.models.wire import Interruptible, alimit_body, limit_body
 _HTTPX = ("httpx", "httpx2")
 
 
-def _classes(packages: tuple[str, ...], *names: str) -> tuple[type, ...]:
+def _classes(packages: tuple[str, ...], *names: str) -> Any:
     """Those that are imported already: a provider that is not in use must not be."""
     found = (getattr(sys.modules.get(package), name, None) for package in packages for name in names)
     return tuple(each for each in found if each)

@@ -22,6 +22,16 @@ _POLL_SECONDS = 0.2
 given_up: ContextVar[threading.Event] = ContextVar("given_up")
 
 
+class TooLarge(AskTwiceError):
+    """A reply's body is past the limit."""
+
+
+def too_large_in(error: BaseException) -> TooLarge | None:
+    """Looks two wrappers deep: an SDK's and LangChain's."""
+    cause = error.__cause__
+    return next((each for each in (cause, cause and cause.__cause__) if isinstance(each, TooLarge)), None)
+
+
 def limit_body(response: Any) -> None:
     """A response hook. It counts the bytes after unpacking, so a small compressed body cannot fill the memory."""
     read = response.iter_bytes
@@ -55,7 +65,7 @@ async def alimit_body(response: Any) -> None:
 
 def _checked(size: int) -> int:
     if size > MAX_BODY_BYTES:
-        raise AskTwiceError(f"The server's reply has more than {MAX_BODY_BYTES:,} bytes, which is the limit.")
+        raise TooLarge(f"The server's reply has more than {MAX_BODY_BYTES:,} bytes, which is the limit.")
     return size
 
 

@@ -27,6 +27,7 @@ from langgraph.graph import StateGraph
 
 from asktwice import AskTwiceError, aask, ask, build_gate
 from asktwice.models import bridge
+from asktwice.models.wire import TooLarge
 from asktwice.state.schemas import GateState
 from tests.support import QUESTION, Script, Server
 
@@ -312,3 +313,13 @@ def test_a_hosts_blocking_checkpointer_still_serves_the_gate():
         host = StateGraph(GateState).add_node("gate", build_gate(server.model())).set_entry_point("gate")
         decision = decide(host.compile(checkpointer=saver), config={"configurable": {"thread_id": "1"}})
     assert decision["answer"] == "Dublin"
+
+
+def test_the_limit_is_named_through_an_sdk_that_wraps_every_error():
+    def fetch():
+        try:
+            raise TooLarge("The reply is past the limit.")
+        except TooLarge as error:
+            raise ConnectionError("Connection error.") from error
+
+    assert "past the limit" in ask(QUESTION, Blocking(reply=fetch), method="ays").reason

@@ -18,7 +18,7 @@ from asktwice.nodes.abstain import abstain
 from asktwice.nodes.policies import Method
 from asktwice.nodes.progress import announce, relay
 from asktwice.nodes.routes import DECOMPOSED
-from asktwice.nodes.runnables import Graph, Node
+from asktwice.nodes.runnables import Graph, Node, without_threads
 from asktwice.nodes.setup import RULES, Setup
 from asktwice.state.calibration import Calibration
 from asktwice.state.records import Signal, Trace
@@ -120,7 +120,7 @@ def compile_gate(setup: Setup, method: Method) -> Graph:
         graph.add_conditional_edges("judge", split, [*tiebreak, "abstain"])
     graph.add_edge("tiebreak_judge" if method.tiebreak else "judge", "abstain")
     graph.set_finish_point("abstain")
-    return Gate(**vars(graph.compile(name="gate")))
+    return without_threads(Gate(**vars(graph.compile(name="gate"))))
 
 
 async def _read_question(state: Data) -> Data:

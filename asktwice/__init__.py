@@ -10,13 +10,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from asktwice.agent.chat import build_chat
     from asktwice.errors import AskTwiceError
     from asktwice.graphs.ask import aask, ask
-    from asktwice.graphs.chat import build_chat
     from asktwice.graphs.gate import build_gate
     from asktwice.graphs.regimes import build_regime
-    from asktwice.state.answers import compare
-    from asktwice.state.plan import Plan
+    from asktwice.matching import compare
+    from asktwice.plans import Plan
     from asktwice.state.records import Decision
 
 __all__ = ["AskTwiceError", "Decision", "Plan", "aask", "ask", "build_chat", "build_gate", "build_regime", "compare"]
@@ -24,13 +24,13 @@ __all__ = ["AskTwiceError", "Decision", "Plan", "aask", "ask", "build_chat", "bu
 _HOMES = {
     "AskTwiceError": "errors",
     "Decision": "state.records",
-    "Plan": "state.plan",
+    "Plan": "plans",
     "aask": "graphs.ask",
     "ask": "graphs.ask",
-    "build_chat": "graphs.chat",
+    "build_chat": "agent.chat",
     "build_gate": "graphs.gate",
     "build_regime": "graphs.regimes",
-    "compare": "state.answers",
+    "compare": "matching",
 }
 
 

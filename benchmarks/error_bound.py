@@ -14,8 +14,8 @@ from asktwice.evals.calibration.calibrate import read_sample
 from asktwice.evals.calibration.curve import probabilities, reliability
 from asktwice.evals.calibration.sample import Sample
 from asktwice.evals.redecide import find_sources
-from asktwice.evals.store import Store
 from asktwice.graphs.methods import METHODS
+from asktwice.store import Store
 
 TARGETS = (0.1, 0.2, 0.3)
 FEW_LABELS = 200

@@ -16,10 +16,10 @@ from langchain_core.messages import AIMessage, HumanMessage
 from asktwice import AskTwiceError, build_chat, build_gate, build_regime
 from asktwice.evals.probes.mistakes import corrupt, differs
 from asktwice.models.names import resolve
-from asktwice.nodes.judge import agree, grade, is_decline
+from asktwice.nodes.asker import Asker, Declined
+from asktwice.nodes.config import Config
+from asktwice.nodes.judges import agree, grade, is_decline
 from asktwice.nodes.planner import reword
-from asktwice.nodes.setup import Setup
-from asktwice.nodes.work import Declined, Work
 from asktwice.state.options import Sampling
 from asktwice.state.records import Step
 from asktwice.state.task import Task
@@ -58,18 +58,18 @@ def recorded(name, replies, again):
     return replace(model, send=send, defaults=replace(model.defaults, compact_prompts=False, judges_itself=True))
 
 
-async def judge(setup, question, right, alias, wrong, doubtful):
-    work, step = Work(setup, Task(question=question)), Step(answer=f"So it is {right}.")
+async def judge(config, question, right, alias, wrong, doubtful):
+    asker, step = Asker(config, Task(question=question)), Step(answer=f"So it is {right}.")
     for call in (
-        agree(work, right, alias),
-        agree(work, right, wrong),
-        grade(work, alias, [right]),
-        is_decline(work, doubtful, question),
-        reword(work),
-        corrupt(work, step),
-        corrupt(work, Step(question=question, answer=right)),
-        differs(work, step, Step(answer=f"So it is {wrong}.")),
-        work.ask("direct", str, sampling=Sampling(temperature=1.5, best_of=2)),
+        agree(asker, right, alias),
+        agree(asker, right, wrong),
+        grade(asker, alias, [right]),
+        is_decline(asker, doubtful, question),
+        reword(asker),
+        corrupt(asker, step),
+        corrupt(asker, Step(question=question, answer=right)),
+        differs(asker, step, Step(answer=f"So it is {wrong}.")),
+        asker.ask("direct", str, sampling=Sampling(temperature=1.5, best_of=2)),
     ):
         with suppress(AskTwiceError, Declined):
             await call
@@ -84,7 +84,7 @@ def main():
         decision = gate.invoke(given)["decision"]
         errors += [decision["reason"]] * (decision["status"] == "error")
     for case in CASES:
-        asyncio.run(judge(Setup.read(model, **SETTINGS), *case))
+        asyncio.run(judge(Config.read(model, **SETTINGS), *case))
     opening = [HumanMessage("Who composed Carmen?"), AIMessage("Georges Bizet")]
     for turn in TURNS:
         build_chat(build_gate(model, "ays", **SETTINGS)).invoke({"messages": [*opening, HumanMessage(turn)]})

@@ -17,11 +17,11 @@ import numpy as np
 
 from asktwice import AskTwiceError
 from asktwice.evals import run
-from asktwice.evals.datasets.records import Item
 from asktwice.evals.datasets.sources import load
 from asktwice.evals.metrics.intervals import RESAMPLES, SEED, percentiles
-from asktwice.evals.store import Result, Store
-from asktwice.state.plan import Plan, PlanError
+from asktwice.plans import Plan, PlanError
+from asktwice.state.items import Item
+from asktwice.store import Result, Store
 
 SIDES = ("verified", "written")
 

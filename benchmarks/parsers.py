@@ -10,10 +10,10 @@ from contextlib import suppress
 from itertools import pairwise
 
 from asktwice import AskTwiceError, Plan, compare
+from asktwice.matching import declines, guess
 from asktwice.nodes import replies
 from asktwice.nodes.plan_faults import fatal_faults, likely_faults
-from asktwice.state.answers import declines, guess
-from asktwice.state.plan import PlanStep
+from asktwice.plans import PlanStep
 
 PIECES = [
     *" \n\t{}[]()\"'.,:;?*#-1aA\\|/é",

@@ -10,8 +10,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from asktwice.state.answers import compare, guess, guess_correct
-from asktwice.state.plan import Plan, PlanError
+from asktwice.matching import compare, guess, guess_correct
+from asktwice.plans import Plan, PlanError
 
 GOLD_PLANS = "data/processed/*/*_dsl.json"
 MODEL_PLANS = "decomposition_equivalence/results/dsl/*/*.json"

@@ -18,14 +18,14 @@ from sklearn.linear_model import LogisticRegression
 
 from asktwice.evals.metrics.intervals import Floats
 from asktwice.evals.redecide import evidence_of
-from asktwice.evals.store import Store
+from asktwice.matching import declines, guess
 from asktwice.nodes import weights
-from asktwice.nodes.policies import SECOND_MODEL, Evidence
+from asktwice.nodes.decision_rules import SECOND_MODEL, Evidence
 from asktwice.nodes.routes import suggest
 from asktwice.nodes.weights import ROUTES, features
-from asktwice.state.answers import declines, guess
-from asktwice.state.plan import Plan
+from asktwice.plans import Plan
 from asktwice.state.records import Decision
+from asktwice.store import Store
 
 KEY = ["model", "dataset", "id"]
 HELD_OUT = ("model", "dataset")

@@ -110,7 +110,7 @@ def rate(server, scratch):
 
 
 def cpu(server, scratch, questions=600):
-    from asktwice.evals.store import Store
+    from asktwice.store import Store
 
     server.set(delay=0.2)
     print("CPU a question against a bare script that sends the same requests, less each one's start-up. Target: 2.5")

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from asktwice.errors import AskTwiceError
 from asktwice.files import open_text, writing
-from asktwice.state.calibration import Calibration
+from asktwice.state.policy import Policy
 
 STORED = Path(__file__).parent / "stored" / "v1"
 RARE = st.characters(min_codepoint=0x3400, max_codepoint=0x9FFF)
@@ -51,7 +51,7 @@ def full_disk():
 
 
 def test_a_full_disk_keeps_the_old_file_and_names_it(tmp_path):
-    path, policy = tmp_path / "old.json", Calibration.read(STORED / "policy.json")
+    path, policy = tmp_path / "old.json", Policy.read(STORED / "policy.json")
     path.write_text("old")
     with pytest.raises(AskTwiceError, match=r"Cannot write .*old\.json.*is kept"), full_disk():
         policy.write(path)

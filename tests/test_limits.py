@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from asktwice import AskTwiceError
-from asktwice.state.calibration import Calibration
+from asktwice.state.policy import Policy
 from benchmarks.parsers import PARSERS, shapes, text_of
 
 
@@ -35,12 +35,12 @@ json_values = st.recursive(
 
 
 @settings(derandomize=True, deadline=None, max_examples=100)
-@given(st.dictionaries(st.sampled_from(list(Calibration.model_fields)), json_values, max_size=5))
+@given(st.dictionaries(st.sampled_from(list(Policy.model_fields)), json_values, max_size=5))
 def test_any_incomplete_policy_is_refused_with_our_own_error(tmp_path_factory, fields):
     file = tmp_path_factory.getbasetemp() / "fuzzed-policy.json"
     file.write_text(json.dumps({"format": "asktwice-policy", "version": 1, **fields}))
     with pytest.raises(AskTwiceError, match="policy"):
-        Calibration.read(file)
+        Policy.read(file)
 
 
 PAST_THE_LIMITS = """

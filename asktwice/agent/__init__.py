@@ -3,9 +3,9 @@
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
+from asktwice.agent.checking import redact
 from asktwice.agent.tool import as_tool
 from asktwice.errors import missing_extra
-from asktwice.graphs.screen import redact
 
 if TYPE_CHECKING:
     from asktwice.agent.middleware import AbstainMiddleware

@@ -10,13 +10,13 @@ from langchain_core.runnables import RunnableConfig, RunnableLambda
 from langgraph.runtime import Runtime
 from langgraph.types import Command
 
+from asktwice.agent.checking import KEY, Listener, check_turn, redact, reply_of, require_gate, unchecked
 from asktwice.agent.replies import draft_in, has_tool_results, marked, reply_in, used_provider_tool
 from asktwice.agent.review import hold, review
+from asktwice.agent.turns import NOT_FACTUAL, last_asked, triage
 from asktwice.errors import AskTwiceError, look_up
-from asktwice.graphs.screen import KEY, Listener, redact, reply_of, require_gate, screen, unchecked
 from asktwice.models.bridge import run_blocking
 from asktwice.nodes.runnables import Graph
-from asktwice.nodes.triage import NOT_FACTUAL, last_asked, triage
 from asktwice.state.records import Decision
 from asktwice.state.schemas import Data
 
@@ -119,10 +119,10 @@ class AbstainMiddleware(AgentMiddleware[ReviewState, Any, Any]):
             return marked(response, unchecked(FROM_TOOLS))
         before = request.messages[: asked.start]
         earlier = [each for each in before if not (self._check_tool_answers and each.type == "tool")]
-        turn = await triage(self._gate.builder.setup, earlier, asked)
+        turn = await triage(self._gate.builder.config, earlier, asked)
         if not turn.question and not turn.error:
             return marked(response, unchecked(NOT_FACTUAL))
-        return self._act(await screen(self._gate, turn, self._listener, draft=draft), response, reply)
+        return self._act(await check_turn(self._gate, turn, self._listener, draft=draft), response, reply)
 
     def _act(self, decision: Decision, response: Response, reply: AIMessage) -> Result:
         action = self._actions.get(decision.status)

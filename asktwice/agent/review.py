@@ -7,8 +7,8 @@ from langchain.agents.middleware import ModelResponse
 from langchain_core.messages import AIMessage, RemoveMessage, messages_from_dict, messages_to_dict
 from langgraph.types import interrupt
 
+from asktwice.agent.checking import KEY
 from asktwice.agent.replies import marked
-from asktwice.graphs.screen import KEY
 from asktwice.state.records import Decision
 from asktwice.state.schemas import Data
 

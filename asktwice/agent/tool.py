@@ -3,10 +3,10 @@
 from langchain_core.tools import BaseTool, StructuredTool
 from pydantic import BaseModel, Field
 
-from asktwice.graphs.screen import Listener, redact, require_gate, screen
+from asktwice.agent.checking import Listener, check_turn, redact, require_gate
+from asktwice.agent.turns import Turn
 from asktwice.models.bridge import run_blocking
 from asktwice.nodes.runnables import Graph
-from asktwice.nodes.triage import Turn
 from asktwice.state.schemas import Data
 
 DESCRIPTION = (
@@ -30,7 +30,7 @@ def as_tool(
     checker = require_gate(gate)
 
     async def answer(question: str, choices: list[str] | None = None) -> tuple[str, Data]:
-        decision = await screen(checker, Turn(question=question), on_decision, choices=choices)
+        decision = await check_turn(checker, Turn(question=question), on_decision, choices=choices)
         return decision.text, redact(decision)
 
     return StructuredTool(

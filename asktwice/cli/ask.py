@@ -89,7 +89,7 @@ def command(
 
 def _read_plan(file: Path) -> str:
     from asktwice.files import open_text
-    from asktwice.state.plan import Plan
+    from asktwice.plans import Plan
 
     try:
         text = open_text(file).read()

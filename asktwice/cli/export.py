@@ -28,7 +28,7 @@ def command(
 ) -> None:
     """Write a row per question, model and method."""
     from asktwice.evals.export import FORMATS
-    from asktwice.evals.store import Store
+    from asktwice.store import Store
 
     if regimes and probes:
         raise InputError("--regimes and --probes have different columns. Export one at a time.")

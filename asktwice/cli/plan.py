@@ -38,14 +38,14 @@ def command(
 
     from asktwice.cli.terminal import run_graph, warn
     from asktwice.graphs.planner import build_planner
-    from asktwice.nodes.setup import Setup
+    from asktwice.nodes.config import Config
     from asktwice.state.records import Trace
 
     if out and out.exists() and (out.is_dir() or not is_stream(out)):
         raise InputError(f"{out} exists, and may hold plans that you corrected. Name a new file.")
     if out and not out.parent.is_dir():
         raise InputError(f"There is no folder {out.parent} to write {out.name} in.")
-    setup = Setup.read(planner or model, max_tokens=max_tokens, timeout=timeout)
+    config = Config.read(planner or model, max_tokens=max_tokens, timeout=timeout)
     # Unlike Path.is_file, os.path.isfile does not raise for a question that is too long to be a file's name.
     if os.path.isfile(source) or _LOOKS_LIKE_A_FILE.search(source):  # noqa: PTH113
         from asktwice.evals.datasets import load
@@ -56,13 +56,13 @@ def command(
         encoding = "utf-8-sig" if as_csv else "utf-8"
         # Each plan is paid for, so those that are written stay if the rest fail.
         with writing(out, encoding=encoding, keep_unfinished=True) if out else nullcontext(sys.stdout) as stream:
-            failures = asyncio.run(write_plans(dataset, setup, stream, as_csv=as_csv, warn=warn))
+            failures = asyncio.run(write_plans(dataset, config, stream, as_csv=as_csv, warn=warn))
         if failures:
             raise AskTwiceError(
                 f"{failures} of {len(dataset.items)} questions got no plan. Run it on the output to retry."
             )
         return
-    trace = Trace.model_validate(run_graph(build_planner(setup), {"question": source})["trace"])
+    trace = Trace.model_validate(run_graph(build_planner(config), {"question": source})["trace"])
     if trace.plan is None:
         raise AskTwiceError(f"No plan: {trace.error or f'the model {trace.notes[-1]}'}.")
     for fault in trace.plan.faults:

@@ -18,8 +18,8 @@ def command(
 ) -> None:
     """Show a run's figures, and write them with its questions to DIR/report.html."""
     from asktwice.cli.terminal import print_json, warn
-    from asktwice.evals.collector import seldom_collecting
-    from asktwice.evals.store import Store
+    from asktwice.evals.garbage_collection import seldom_collecting
+    from asktwice.store import Store
 
     with Store(folder) as store, seldom_collecting():
         # Imported late, so that a wrong folder is refused at once.

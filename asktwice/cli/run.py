@@ -130,10 +130,10 @@ def _run(grid: "Grid", out: Path) -> None:
 
 
 def _estimate(grid: "Grid", out: Path) -> None:
-    from asktwice.evals.grid.rehearsal import ASSUMPTIONS, rehearse
+    from asktwice.evals.grid.dry_run import ASSUMPTIONS, estimate_calls
     from asktwice.evals.grid.runner import Runner
 
-    lines = rehearse(Runner(grid), out)
+    lines = estimate_calls(Runner(grid), out)
     for line in lines:
         probes = f" with {line.probes:,} probes" if line.probes else ""
         typer.echo(

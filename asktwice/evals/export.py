@@ -6,9 +6,9 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TextIO
 
-from asktwice.evals.datasets.records import Item
-from asktwice.evals.store import Kind, Result, Store
+from asktwice.state.items import Item
 from asktwice.state.records import Usage
+from asktwice.store import Kind, Result, Store
 
 _QUESTION = ("id", "dataset", "question", "model")
 _GOLD = ("gold", "aliases", "choices")

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from asktwice.evals.export import Table
-from asktwice.evals.store import Kind, Store
+from asktwice.store import Kind, Store
 
 # Nullable types, so that a missing value is never counted as False or 0.
 _TYPES = {"correct": "boolean", "consistent": "boolean", "doubt": "Float64", "cost": "Float64"}

@@ -15,13 +15,15 @@ from asktwice.evals.datasets.gold import spells_several
 from asktwice.evals.datasets.options import read_index
 from asktwice.evals.export import cell, names_apart
 from asktwice.graphs.planner import build_planner
-from asktwice.nodes.setup import Setup
+from asktwice.nodes.config import Config
 from asktwice.state.records import Trace
 
 IN_FLIGHT = 8
 
 
-async def write_plans(dataset: Dataset, setup: Setup, out: TextIO, *, as_csv: bool, warn: Callable[[str], None]) -> int:
+async def write_plans(
+    dataset: Dataset, config: Config, out: TextIO, *, as_csv: bool, warn: Callable[[str], None]
+) -> int:
     """Write each row as soon as it is ready, and return how many got no plan. A plan that a row has is kept."""
     theirs = list(dict.fromkeys(name for item in dataset.items for name in item.extra))
     # Beside what an evaluation tool saved, a column headed `answer` would be read back as a model's.
@@ -35,7 +37,7 @@ async def write_plans(dataset: Dataset, setup: Setup, out: TextIO, *, as_csv: bo
     if as_csv:
         writer.writerow(map(cell, columns))
     failures = 0
-    async for item, trace in _plan_each(dataset, setup):
+    async for item, trace in _plan_each(dataset, config):
         ours = {"id": item.id, "question": item.question, "plan": trace.plan.text if trace.plan else None}
         row = ours | {name: value(item) for name, value in filled.items()}
         row |= {renamed[name]: value for name, value in item.extra.items()}
@@ -65,14 +67,14 @@ _OPTIONAL: dict[str, Callable[[Item], Any]] = {
 }
 
 
-async def _plan_each(dataset: Dataset, setup: Setup) -> AsyncIterator[tuple[Item, Trace]]:
+async def _plan_each(dataset: Dataset, config: Config) -> AsyncIterator[tuple[Item, Trace]]:
     """In the file's order, with a few questions in flight."""
-    planner = build_planner(setup)
+    planner = build_planner(config)
 
     async def plan(item: Item) -> tuple[Item, Trace]:
         output = await planner.ainvoke({"question": item.question, "choices": list(item.choices), "plan": item.plan})
-        if setup.planner.fatal:
-            raise AskTwiceError(f"Stopped: {setup.planner.fatal}.")
+        if config.planner.fatal:
+            raise AskTwiceError(f"Stopped: {config.planner.fatal}.")
         return item, Trace.model_validate(output["trace"])
 
     running: deque[asyncio.Task[tuple[Item, Trace]]] = deque()

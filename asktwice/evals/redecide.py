@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from asktwice.evals.store import Label, Result, Store
 from asktwice.graphs.checks import CHECKS
 from asktwice.graphs.methods import METHODS
 from asktwice.nodes.abstain import abstain
-from asktwice.nodes.policies import DRAFT, SECOND_MODEL, Evidence, Method
+from asktwice.nodes.decision_rules import DRAFT, SECOND_MODEL, Evidence, Method
 from asktwice.state.options import Options
 from asktwice.state.records import Decision
+from asktwice.store import Label, Result, Store
 
 WITH_SECOND = f"+{SECOND_MODEL}"
 _MESSAGE = Options().abstain_message

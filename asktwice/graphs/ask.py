@@ -7,7 +7,7 @@ from typing import Any
 from asktwice.graphs.gate import build_gate
 from asktwice.models.bridge import in_thread
 from asktwice.models.names import ModelLike
-from asktwice.state.plan import Plan
+from asktwice.plans import Plan
 from asktwice.state.records import Decision
 
 

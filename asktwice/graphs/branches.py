@@ -14,9 +14,9 @@ from asktwice.graphs.checks import CHECKS
 from asktwice.graphs.regime import perform
 from asktwice.graphs.regimes import direct
 from asktwice.nodes import planner
+from asktwice.nodes.asker import Asker
+from asktwice.nodes.config import Config
 from asktwice.nodes.runnables import Graph, Node, Subgraph
-from asktwice.nodes.setup import Setup
-from asktwice.nodes.work import Work
 from asktwice.state.schemas import BranchState, Data, Findings
 from asktwice.state.task import Task
 
@@ -29,16 +29,16 @@ def draft_of(state: Data) -> str | None:
     return draft
 
 
-def build_branches(setup: Setup, checks: Sequence[str], *, with_direct: bool) -> dict[str, Branch]:
+def build_branches(config: Config, checks: Sequence[str], *, with_direct: bool) -> dict[str, Branch]:
     def needing(what: str | None) -> dict[str, Branch]:
-        return {name: _route(name, CHECKS[name].build(setup), what) for name in checks if CHECKS[name].needs == what}
+        return {name: _route(name, CHECKS[name].build(config), what) for name in checks if CHECKS[name].needs == what}
 
     branches = needing(None)
     if planned := needing("plan"):
-        branches = {"decomposed": _group("decomposed", "plan", _plan(setup), planned), **branches}
+        branches = {"decomposed": _group("decomposed", "plan", _plan(config), planned), **branches}
     if not with_direct:
         return {**needing("draft"), **branches}
-    first = _route("direct", direct.build(setup), None)
+    first = _route("direct", direct.build(config), None)
     if drafted := needing("draft"):
         return {"drafted": _group("drafted", "direct", first, drafted), **branches}
     return {"direct": first, **branches}
@@ -62,13 +62,13 @@ def _route(name: str, graph: Graph, needs: str | None) -> Branch:
     return Subgraph(graph, enter, lambda output: {"traces": {name: {**output["trace"], "plan": None}}}, route=name)
 
 
-def _plan(setup: Setup) -> Branch:
+def _plan(config: Config) -> Branch:
     async def plan(state: Data) -> Data:
         if state.get("planning"):
             return {}
-        work = Work(setup, Task.model_validate(state["task"]))
-        await perform(planner.plan, work)
-        return {"planning": work.trace.model_dump()}
+        asker = Asker(config, Task.model_validate(state["task"]))
+        await perform(planner.plan, asker)
+        return {"planning": asker.trace.model_dump()}
 
     return Node(plan)
 

@@ -10,17 +10,17 @@ from langgraph.graph.state import CompiledStateGraph
 
 from asktwice.errors import InputError
 from asktwice.graphs.branches import build_branches, draft_of
-from asktwice.graphs.calibrated import apply_policy
 from asktwice.graphs.methods import choose_method
+from asktwice.graphs.policy import apply_policy
 from asktwice.graphs.signals import read_signals
 from asktwice.models.names import ModelLike
 from asktwice.nodes.abstain import abstain
-from asktwice.nodes.policies import Method
+from asktwice.nodes.config import RULES, Config
+from asktwice.nodes.decision_rules import Method
 from asktwice.nodes.progress import announce, relay
 from asktwice.nodes.routes import DECOMPOSED
 from asktwice.nodes.runnables import Graph, Node, without_threads
-from asktwice.nodes.setup import RULES, Setup
-from asktwice.state.calibration import Calibration
+from asktwice.state.policy import Policy
 from asktwice.state.records import Signal, Trace
 from asktwice.state.schemas import Data, GateInput, GateOutput, GateState
 from asktwice.state.task import Task
@@ -29,9 +29,9 @@ from asktwice.state.task import Task
 class Builder(StateGraph[GateState, Any, GateInput, GateOutput]):
     """Every copy of a compiled graph keeps its builder, so that is where a gate's models and settings are found."""
 
-    def __init__(self, setup: Setup, method: Method) -> None:
+    def __init__(self, config: Config, method: Method) -> None:
         super().__init__(GateState, input_schema=GateInput, output_schema=GateOutput)
-        self.setup, self.method = setup, method
+        self.config, self.method = config, method
 
 
 class Gate(CompiledStateGraph[Any, Any, Any, Any]):
@@ -53,7 +53,7 @@ def build_gate(
     method: str | Sequence[str] | None = None,
     judge: ModelLike | None = None,
     *,
-    policy: str | Path | Calibration | None = None,
+    policy: str | Path | Policy | None = None,
     override_policy: bool = False,
     **settings: Any,
 ) -> Graph:
@@ -74,20 +74,20 @@ def build_gate(
     The embedded model has defaults of its own: "dba-i" and "rules".
     """
     if isinstance(policy, str | Path):
-        policy = Calibration.read(policy)
-    if isinstance(policy, Calibration):
+        policy = Policy.read(policy)
+    if isinstance(policy, Policy):
         method = policy.method if method is None else method
         judge = RULES if judge is None and policy.conditions.get("judge") == RULES else judge
     elif policy is not None:
         raise InputError(f"A policy is the path of a file from `asktwice calibrate`, not {type(policy).__name__}.")
-    setup = Setup.read(model, judge=judge, **settings)
-    chosen = choose_method(method, setup)
-    if setup.options.suggest and len({*chosen.checks, *chosen.tiebreak} & {*DECOMPOSED}) < 2:
+    config = Config.read(model, judge=judge, **settings)
+    chosen = choose_method(method, config)
+    if config.options.suggest and len({*chosen.checks, *chosen.tiebreak} & {*DECOMPOSED}) < 2:
         raise InputError(f"A suggestion needs two decomposed routes, which {chosen.name} lacks. Use vote or weighted.")
-    return compile_gate(setup, apply_policy(policy, setup, chosen, override=override_policy) if policy else chosen)
+    return compile_gate(config, apply_policy(policy, config, chosen, override=override_policy) if policy else chosen)
 
 
-def compile_gate(setup: Setup, method: Method) -> Graph:
+def compile_gate(config: Config, method: Method) -> Graph:
     async def decide(state: Data) -> Data:
         traces = {name: Trace.model_validate(trace) for name, trace in state["traces"].items()}
         planning = Trace.model_validate(state["planning"] or {})
@@ -96,27 +96,27 @@ def compile_gate(setup: Setup, method: Method) -> Graph:
         decision = abstain(
             method,
             question=state["task"]["question"],
-            model=setup.model.name,
+            model=config.model.name,
             draft=draft_of(state),
             signals=_signals(state),
             traces=dict(sorted(traces.items(), key=lambda entry: entry[0] != "direct")),
             plan=planning.plan,
-            message=setup.options.abstain_message,
-            suggesting=setup.options.suggest,
+            message=config.options.abstain_message,
+            suggesting=config.options.suggest,
         )
         return {"decision": decision.model_dump()}
 
     def split(state: Data) -> list[str]:
         return tiebreak if method.needs(_signals(state)) != method.checks else ["abstain"]
 
-    graph = Builder(setup, method)
+    graph = Builder(config, method)
     graph.add_node("read_question", Node(_read_question))
     graph.add_edge(START, "read_question")
-    for branch in _add_stage(graph, setup, method.checks, prefix=""):
+    for branch in _add_stage(graph, config, method.checks, prefix=""):
         graph.add_edge("read_question", branch)
     graph.add_node("abstain", Node(decide))
     if method.tiebreak:
-        tiebreak = _add_stage(graph, setup, method.tiebreak, prefix="tiebreak_")
+        tiebreak = _add_stage(graph, config, method.tiebreak, prefix="tiebreak_")
         graph.add_conditional_edges("judge", split, [*tiebreak, "abstain"])
     graph.add_edge("tiebreak_judge" if method.tiebreak else "judge", "abstain")
     graph.set_finish_point("abstain")
@@ -128,15 +128,15 @@ async def _read_question(state: Data) -> Data:
     return {"task": Task.read(state).model_dump(), "traces": None, "planning": None, "signals": [], "decision": None}
 
 
-def _add_stage(graph: Builder, setup: Setup, checks: Sequence[str], prefix: str) -> list[str]:
+def _add_stage(graph: Builder, config: Config, checks: Sequence[str], prefix: str) -> list[str]:
     """Add the branches of these checks and the judge that waits for them all. Returns the branches' names."""
 
     async def judge(state: Data) -> Data:
         announce("judging")
-        signals = await read_signals(setup, state, checks, with_draft=not prefix)
+        signals = await read_signals(config, state, checks, with_draft=not prefix)
         return {"signals": [*state["signals"], *(signal.model_dump() for signal in signals)]}
 
-    branches = {prefix + name: each for name, each in build_branches(setup, checks, with_direct=not prefix).items()}
+    branches = {prefix + name: each for name, each in build_branches(config, checks, with_direct=not prefix).items()}
     for name, branch in branches.items():
         graph.add_node(name, branch)
         # One superstep, so the judge runs once. With a joint edge, a pause in `langgraph dev` names no next node.

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from asktwice.errors import InputError, look_up
 from asktwice.graphs.checks import CHECKS
-from asktwice.nodes.policies import SECOND_MODEL, Method, Threshold, either
-from asktwice.nodes.setup import Setup
+from asktwice.nodes.config import Config
+from asktwice.nodes.decision_rules import SECOND_MODEL, Method, Threshold, either
 from asktwice.nodes.weights import weighted_doubt
 
 MAJORITY = Threshold(0.5)
@@ -30,10 +30,10 @@ METHODS = {
 }
 
 
-def choose_method(method: str | Sequence[str] | None, setup: Setup) -> Method:
+def choose_method(method: str | Sequence[str] | None, config: Config) -> Method:
     """A named method or a list of checks, with the second model and the threshold that the settings give."""
     if method is None or isinstance(method, str):
-        chosen = look_up(METHODS, setup.model.defaults.method if method is None else method, "method")
+        chosen = look_up(METHODS, config.model.defaults.method if method is None else method, "method")
     else:
         checks = tuple(dict.fromkeys(method))
         if not checks:
@@ -41,9 +41,9 @@ def choose_method(method: str | Sequence[str] | None, setup: Setup) -> Method:
         for name in checks:
             look_up(CHECKS, name, "check")
         chosen = Method("+".join(checks), checks)
-    if setup.second_model and SECOND_MODEL not in chosen.checks:
+    if config.second_model and SECOND_MODEL not in chosen.checks:
         chosen = replace(chosen, checks=(*chosen.checks, SECOND_MODEL))
-    if setup.options.threshold is not None:
+    if config.options.threshold is not None:
         graded = chosen.policy if isinstance(chosen.policy, Threshold) else MAJORITY
-        chosen = replace(chosen, policy=replace(graded, level=setup.options.threshold))
+        chosen = replace(chosen, policy=replace(graded, level=config.options.threshold))
     return chosen

@@ -7,15 +7,15 @@ from typing import Any, Self
 from langgraph.graph import START, StateGraph
 
 from asktwice.errors import AskTwiceError, InputError
+from asktwice.nodes.asker import Asker, Declined
+from asktwice.nodes.config import Config
 from asktwice.nodes.progress import announce, relay
 from asktwice.nodes.runnables import Graph, Node
-from asktwice.nodes.setup import Setup
-from asktwice.nodes.work import Declined, Work
 from asktwice.state.records import Agenda, Trace
 from asktwice.state.schemas import Data, GateInput, QuestionInput, RegimeInput, RegimeOutput, RegimeState
 from asktwice.state.task import Task
 
-Action = Callable[[Work], Awaitable[None]]
+Action = Callable[[Asker], Awaitable[None]]
 
 BEGIN = "read_question"
 
@@ -24,31 +24,31 @@ BEGIN = "read_question"
 class Regime:
     """A registry entry. One that `reasons` has steps, and can start from given ones."""
 
-    build: Callable[[Setup], Graph]
+    build: Callable[[Config], Graph]
     reasons: bool = True
     uses_plan: bool = False
     uses_demonstrations: bool = False
 
 
-async def perform(action: Action, work: Work) -> None:
+async def perform(action: Action, asker: Asker) -> None:
     """Run a node's action. An exception would cancel the sibling branches, so it ends the trace instead."""
     try:
-        await action(work)
+        await action(asker)
     except Declined as declined:
-        work.trace.declined = True
-        work.trace.notes.append(f"declined: {declined}")
+        asker.trace.declined = True
+        asker.trace.notes.append(f"declined: {declined}")
     except AskTwiceError as error:
-        work.trace.error = str(error)
+        asker.trace.error = str(error)
 
 
 class RegimeGraph(StateGraph[RegimeState, Any, Any, RegimeOutput]):
     """A StateGraph from a question to a trace. Once the trace has an answer or has stopped, its nodes do nothing."""
 
     def __init__(
-        self, name: str, setup: Setup, takes: type[QuestionInput | GateInput | RegimeInput] = RegimeInput
+        self, name: str, config: Config, takes: type[QuestionInput | GateInput | RegimeInput] = RegimeInput
     ) -> None:
         super().__init__(RegimeState, input_schema=takes, output_schema=RegimeOutput)
-        self.name, self.setup = name, setup
+        self.name, self.config = name, config
         self.add_node(BEGIN, Node(self._read_question))
         self.add_edge(START, BEGIN)
 
@@ -59,10 +59,12 @@ class RegimeGraph(StateGraph[RegimeState, Any, Any, RegimeOutput]):
             trace = Trace.model_validate(state["trace"])
             if trace.stopped or trace.answer is not None:
                 return {}
-            work = Work(self.setup, Task.model_validate(state["task"]), trace, Agenda.model_validate(state["agenda"]))
+            asker = Asker(
+                self.config, Task.model_validate(state["task"]), trace, Agenda.model_validate(state["agenda"])
+            )
             with relay(self.name):
-                await perform(action, work)
-            return {"trace": work.trace.model_dump(), "agenda": work.agenda.model_dump()}
+                await perform(action, asker)
+            return {"trace": asker.trace.model_dump(), "agenda": asker.agenda.model_dump()}
 
         self.add_node(action.__name__, Node(node))
         return action.__name__

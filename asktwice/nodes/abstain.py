@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from asktwice.nodes import reasons
-from asktwice.nodes.policies import DRAFT, Evidence, Method
+from asktwice.nodes.decision_rules import DRAFT, Evidence, Method
 from asktwice.nodes.routes import point_at_step, suggest
 from asktwice.state.records import Decision, PlanRecord, Signal, Status, Trace, Usage
 

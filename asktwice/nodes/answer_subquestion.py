@@ -2,19 +2,19 @@
 
 import asyncio
 
-from asktwice.nodes.judge import is_decline
+from asktwice.matching import declines
+from asktwice.nodes.asker import Asker, Declined, excerpt, together
+from asktwice.nodes.judges import is_decline
 from asktwice.nodes.progress import announce
 from asktwice.nodes.replies import Unreadable, read_answer
-from asktwice.nodes.work import Declined, Work, excerpt, together
-from asktwice.state.answers import declines
-from asktwice.state.plan import Plan, PlanStep
+from asktwice.plans import Plan, PlanStep
 from asktwice.state.records import Step
 
 # A longer answer is a sentence, which would garble the question that it is put into.
 LONGEST_VALUE_WORDS = 12
 
 
-async def ask_alone(work: Work, subquestion: str, *, form: str = "", passed_on: bool = False) -> str:
+async def ask_alone(asker: Asker, subquestion: str, *, form: str = "", passed_on: bool = False) -> str:
     """The bare answer. One that is `passed_on` to a later step is asked for once more if it comes as a sentence."""
     complained = False
 
@@ -28,17 +28,17 @@ async def ask_alone(work: Work, subquestion: str, *, form: str = "", passed_on: 
         return answer
 
     values = {"subquestion": subquestion, "form": f"Answer with {form}." if form else ""}
-    return await work.ask("subquestion", read, values=values)
+    return await asker.ask("subquestion", read, values=values)
 
 
-async def follow_plan(work: Work, plan: Plan) -> str:
+async def follow_plan(asker: Asker, plan: Plan) -> str:
     """Ask each step as soon as those that it needs are answered, and return the last one's answer.
 
     Steps that are already in the trace are not asked again.
     """
     answers: dict[str, str] = {}
     pairs: dict[str, list[Step]] = {step.name: [] for step in plan.steps}
-    given = list(work.trace.steps)
+    given = list(asker.trace.steps)
     # Given steps are in the plan's order, so each plan step takes as many of them as it has questions.
     for step in plan.steps:
         if given:
@@ -54,11 +54,11 @@ async def follow_plan(work: Work, plan: Plan) -> str:
         announce("step", step=plan.steps.index(step) + 1)
         questions = plan.fill(step, answers)[len(pairs[step.name]) :]
         replies = await together(
-            ask_alone(work, question, form=step.form, passed_on=step.name in needed) for question in questions
+            ask_alone(asker, question, form=step.form, passed_on=step.name in needed) for question in questions
         )
         for question, reply in zip(questions, replies, strict=True):
             pairs[step.name].append(Step(question=question, answer=step.normalise(reply)))
-            if await is_decline(work, reply, question):
+            if await is_decline(asker, reply, question):
                 raise Declined(f"{excerpt(reply)} to {excerpt(question)}")
         answers[step.name] = "; ".join(dict.fromkeys(pair.answer for pair in pairs[step.name]))
 
@@ -66,5 +66,5 @@ async def follow_plan(work: Work, plan: Plan) -> str:
     try:
         await together(running.values())
     finally:
-        work.trace.steps = [*(pair for step in plan.steps for pair in pairs[step.name]), *given]
+        asker.trace.steps = [*(pair for step in plan.steps for pair in pairs[step.name]), *given]
     return answers[plan.steps[-1].name]

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from asktwice.state.plan import Plan
+from asktwice.plans import Plan
 
 _WORD = re.compile(r"[^\W_]+")
 _FILLER = {"who", "what", "which", "is", "was", "are", "were", "the", "a", "of", "in", "name"}

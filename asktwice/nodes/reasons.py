@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from asktwice.nodes.work import excerpt
+from asktwice.nodes.asker import excerpt
 from asktwice.state.records import Signal
 
 _GIVES, _AGREES = " gives ", " agrees with "

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from itertools import combinations
 
-from asktwice.nodes.policies import Evidence
-from asktwice.nodes.work import excerpt
-from asktwice.state.answers import compare, declines, guess
-from asktwice.state.answers.text import bare, fold
+from asktwice.matching import compare, declines, guess
+from asktwice.matching.text import bare, fold
+from asktwice.nodes.asker import excerpt
+from asktwice.nodes.decision_rules import Evidence
 from asktwice.state.records import Suggestion, Trace
 
 DECOMPOSED = ("assistive", "incremental", "self-ask", "factored", "cot-decomposition", "cot")

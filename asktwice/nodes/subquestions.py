@@ -5,98 +5,98 @@ from functools import partial
 
 from asktwice.models.failures import CallError
 from asktwice.nodes.answer_subquestion import ask_alone
+from asktwice.nodes.asker import Asker, Declined, excerpt, together
 from asktwice.nodes.plan_faults import repeats
 from asktwice.nodes.planner import reword
 from asktwice.nodes.progress import announce
 from asktwice.nodes.replies import read_subquestions
-from asktwice.nodes.work import Declined, Work, excerpt, together
 from asktwice.prompts.examples import write_agenda
 from asktwice.state.demonstrations import REFERENCE
 from asktwice.state.records import Step
 
 
-async def decompose(work: Work) -> None:
+async def decompose(asker: Asker) -> None:
     """List the first subquestions."""
     read = partial(read_subquestions, first_number=1, may_be_empty=False)
-    listed = await work.ask("decompose", read, examples=work.demonstrations("decompose"))
-    if all(repeats(text, work.task.question) for text in listed.values()):
-        listed = {1: await reword(work)}
-    _adopt(work, listed)
-    if not work.agenda.open:
-        raise CallError(f"no subquestion could be asked: {work.trace.notes[-1]}")
+    listed = await asker.ask("decompose", read, examples=asker.demonstrations("decompose"))
+    if all(repeats(text, asker.task.question) for text in listed.values()):
+        listed = {1: await reword(asker)}
+    _adopt(asker, listed)
+    if not asker.agenda.open:
+        raise CallError(f"no subquestion could be asked: {asker.trace.notes[-1]}")
 
 
-async def answer_subquestion(work: Work) -> None:
+async def answer_subquestion(asker: Asker) -> None:
     """Answer at once all that hold no reference, each in a context of its own."""
-    agenda, steps = work.agenda, work.trace.steps
+    agenda, steps = asker.agenda, asker.trace.steps
     numbered = dict(enumerate(agenda.open, len(steps) + 1))
-    room = work.setup.options.max_subquestions - len(steps)
-    ready = [number for number, text in numbered.items() if not _cited(work, text)][:room]
+    room = asker.config.options.max_subquestions - len(steps)
+    ready = [number for number, text in numbered.items() if not _cited(asker, text)][:room]
     waiting = [number for number in numbered if number not in ready]
     for number in range(len(ready)):
         announce("step", step=len(steps) + number + 1)
-    answers = await together(_answer(work, numbered[number]) for number in ready)
+    answers = await together(_answer(asker, numbered[number]) for number in ready)
     moved = {old: f"#{new}" for new, old in enumerate([*ready, *waiting], len(steps) + 1)}
     steps += [Step(question=numbered[number], answer=answer) for number, answer in zip(ready, answers, strict=True)]
-    agenda.open = [_rewrite(work, numbered[number], moved) for number in waiting]
+    agenda.open = [_rewrite(asker, numbered[number], moved) for number in waiting]
     agenda.rounds += 1
 
 
-async def update_subquestions(work: Work) -> None:
+async def update_subquestions(asker: Asker) -> None:
     """The model copies, drops or edits the open subquestions, or says that it has enough."""
-    steps, options = work.trace.steps, work.setup.options
+    steps, options = asker.trace.steps, asker.config.options
     read = partial(read_subquestions, first_number=len(steps) + 1, may_be_empty=True)
-    values = {"agenda": write_agenda(steps, work.agenda.open)}
-    _adopt(work, await work.ask("update", read, examples=work.demonstrations("update"), values=values))
+    values = {"agenda": write_agenda(steps, asker.agenda.open)}
+    _adopt(asker, await asker.ask("update", read, examples=asker.demonstrations("update"), values=values))
     spent = {
-        f"{options.max_rounds} rounds": work.agenda.rounds >= options.max_rounds,
+        f"{options.max_rounds} rounds": asker.agenda.rounds >= options.max_rounds,
         f"{options.max_subquestions} subquestions": len(steps) >= options.max_subquestions,
     }
-    if work.agenda.open and any(spent.values()):
-        work.trace.notes.append(f"the budget of {max(spent, key=spent.__getitem__)} ran out before the list did")
-        work.agenda.open = []
+    if asker.agenda.open and any(spent.values()):
+        asker.trace.notes.append(f"the budget of {max(spent, key=spent.__getitem__)} ran out before the list did")
+        asker.agenda.open = []
 
 
-async def _answer(work: Work, subquestion: str) -> str:
+async def _answer(asker: Asker, subquestion: str) -> str:
     """A subquestion that the model declines does not end the loop: the model may find another way."""
     try:
-        return await ask_alone(work, subquestion)
+        return await ask_alone(asker, subquestion)
     except Declined:
         return "I don't know"
 
 
-def _cited(work: Work, text: str) -> list[int]:
+def _cited(asker: Asker, text: str) -> list[int]:
     """The steps that a subquestion refers to. A "#1" that it took from the question or an answer is plain text."""
-    return [int(found[1]) for found in REFERENCE.finditer(text) if not _is_quoted(work, found)]
+    return [int(found[1]) for found in REFERENCE.finditer(text) if not _is_quoted(asker, found)]
 
 
-def _is_quoted(work: Work, found: re.Match[str]) -> bool:
+def _is_quoted(asker: Asker, found: re.Match[str]) -> bool:
     before = found.string[max(0, found.start() - 5) : found.end()]
     after = found.string[found.start() : found.end() + 5]
-    sources = [work.task.posed, *(step.answer for step in work.trace.steps)]
+    sources = [asker.task.posed, *(step.answer for step in asker.trace.steps)]
     return any(len(part) > len(found[0]) + 2 and part in source for part in (before, after) for source in sources)
 
 
-def _rewrite(work: Work, text: str, meanings: dict[int, str]) -> str:
+def _rewrite(asker: Asker, text: str, meanings: dict[int, str]) -> str:
     return REFERENCE.sub(
-        lambda found: found[0] if _is_quoted(work, found) else meanings.get(int(found[1]), found[0]), text
+        lambda found: found[0] if _is_quoted(asker, found) else meanings.get(int(found[1]), found[0]), text
     )
 
 
-def _adopt(work: Work, listed: dict[int, str]) -> None:
+def _adopt(asker: Asker, listed: dict[int, str]) -> None:
     """Make the model's list the agenda, less what cannot be asked. The trace notes what was dropped, and why."""
-    steps = work.trace.steps
+    steps = asker.trace.steps
     answers = {step.question.casefold(): step.answer for step in steps}
     # What each reference stands for: a known answer, or the new number of a subquestion that is still open.
     meanings = {number: step.answer for number, step in enumerate(steps, 1)}
     kept: list[str] = []
     repeated = []
     for number, raw in listed.items():
-        text = _rewrite(work, raw, meanings)
-        if missing := [cited for cited in _cited(work, raw) if cited not in meanings]:
-            work.trace.notes.append(f"dropped {excerpt(raw)}, which refers to a missing step #{missing[0]}")
-        elif repeats(text, work.task.question):
-            work.trace.notes.append("dropped a subquestion that was the question itself")
+        text = _rewrite(asker, raw, meanings)
+        if missing := [cited for cited in _cited(asker, raw) if cited not in meanings]:
+            asker.trace.notes.append(f"dropped {excerpt(raw)}, which refers to a missing step #{missing[0]}")
+        elif repeats(text, asker.task.question):
+            asker.trace.notes.append("dropped a subquestion that was the question itself")
         elif text.casefold() in answers:
             meanings[number] = answers[text.casefold()]
             repeated.append(text)
@@ -104,5 +104,5 @@ def _adopt(work: Work, listed: dict[int, str]) -> None:
             kept += [] if text in kept else [text]
             meanings[number] = f"#{len(steps) + kept.index(text) + 1}"
     if repeated and not kept:
-        work.trace.notes.append(f"the model repeated {excerpt(repeated[-1])}, which was already answered")
-    work.agenda.open = kept
+        asker.trace.notes.append(f"the model repeated {excerpt(repeated[-1])}, which was already answered")
+    asker.agenda.open = kept

@@ -7,10 +7,10 @@ import json
 import math
 from importlib.resources import files
 
-from asktwice.nodes.policies import SECOND_MODEL, Evidence
-from asktwice.state.answers import guess
-from asktwice.state.answers.text import bare, fold, words
-from asktwice.state.calibration import logistic
+from asktwice.matching import guess
+from asktwice.matching.text import bare, fold, words
+from asktwice.nodes.decision_rules import SECOND_MODEL, Evidence
+from asktwice.state.policy import logistic
 
 ROUTES = ("assistive", "incremental", "self-ask")
 WEIGHTS: dict[str, dict[str, float]] = json.loads((files("asktwice.nodes") / "weights.json").read_text("utf-8"))

@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import BaseModel, Field, ValidationError
 
 from asktwice.errors import InputError
-from asktwice.state.plan import Plan
+from asktwice.plans import Plan
 from asktwice.state.records import Step
 
 MAX_QUESTION_CHARS = 8_000

@@ -4,8 +4,8 @@ from hypothesis import strategies as st
 from langgraph.checkpoint.memory import InMemorySaver
 
 from asktwice import AskTwiceError, build_chat
+from asktwice.agent.turns import read_triage
 from asktwice.nodes.replies import Unreadable
-from asktwice.nodes.triage import read_triage
 from tests.agent.hosts import THREAD, chat, gate_of, mark, says
 from tests.support import QUESTION, Script
 

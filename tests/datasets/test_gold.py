@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from asktwice.errors import InputError
 from asktwice.evals import estimate, run
 from asktwice.evals.datasets import load, load_all
-from asktwice.nodes.setup import Setup
+from asktwice.nodes.config import Config
 from tests.support import QUESTION, FakeModel, Script
 
 NAMES = ("Jane Austen", "Austen")
@@ -169,8 +169,8 @@ def test_files_that_need_no_gold_or_have_it_load_in_silence(save, caplog):
 @pytest.mark.parametrize("suffix", ["jsonl", "csv"])
 def test_a_planned_file_reads_back_with_the_same_gold(save, cli, tmp_path, monkeypatch, suffix):
     model = FakeModel(script=Script())
-    setup = Setup.read(model)
-    monkeypatch.setattr(Setup, "read", lambda *_, **__: setup)
+    config = Config.read(model)
+    monkeypatch.setattr(Config, "read", lambda *_, **__: config)
     row = {"plan": "1. Who?", "answer": "the model's", "choices": None}
     path = save(row | SUM | {"answer": "A", "gold": "1"}, row | {"gold": ["['x', 'y']"]})
     out = tmp_path / f"planned.{suffix}"

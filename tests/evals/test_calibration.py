@@ -16,10 +16,10 @@ from asktwice.evals.calibration.sample import DECLINED, Sample
 from asktwice.evals.datasets import Dataset, Item
 from asktwice.evals.redecide import decide, method_named
 from asktwice.evals.report import Report
-from asktwice.evals.store import Grade, Label, Result, Store, Writer
 from asktwice.graphs.methods import PANEL
-from asktwice.nodes.policies import DRAFT, Evidence
+from asktwice.nodes.decision_rules import DRAFT, Evidence
 from asktwice.state.records import Call, Signal, Trace
+from asktwice.store import Grade, Label, Result, Store, Writer
 from tests.support import QUESTION, FakeModel, Script, Server
 
 # How many checks object, and whether the draft is right. Ten rows: six safe, one borderline, three wrong.

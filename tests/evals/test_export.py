@@ -12,8 +12,8 @@ from asktwice.cli import main
 from asktwice.evals import read_run
 from asktwice.evals.datasets import Dataset, Item
 from asktwice.evals.export import FORMATS, cell, write_csv, write_jsonl
-from asktwice.evals.store import Grade, Label, Result, Store, Writer
 from asktwice.state.records import Call, Decision, Trace, Usage
+from asktwice.store import Grade, Label, Result, Store, Writer
 
 GATE = Label("m", "quiz", "method", "dba-a")
 DIRECT = Label("m", "quiz", "regime", "direct")

@@ -8,11 +8,11 @@ import pytest
 
 from asktwice import AskTwiceError
 from asktwice.evals import read_run, run
-from asktwice.evals.store import Writer
 from asktwice.models.budget import Budget
 from asktwice.models.failures import CallError
 from asktwice.models.limiter import Limiter
 from asktwice.state.records import Usage
+from asktwice.store import Writer
 from benchmarks.faults import through_faults, through_kills
 from benchmarks.provider import provider, write_questions
 from tests.support import Response, Script, Server

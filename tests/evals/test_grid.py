@@ -8,11 +8,11 @@ import pytest
 from asktwice import build_gate, build_regime
 from asktwice.errors import InputError
 from asktwice.evals import estimate, run
-from asktwice.evals.store import Store
 from asktwice.graphs.methods import METHODS
 from asktwice.graphs.regimes import REGIMES
 from asktwice.prompts.examples import bundled_idk_demonstrations
 from asktwice.state.records import Decision, Trace
+from asktwice.store import Store
 from tests.support import QUESTION, FakeModel, Script, Server
 
 DRACULA = {"id": "d", "question": QUESTION, "answer": "Dublin"}

@@ -1,7 +1,7 @@
 """The benchmark that sets a model's own plans against verified ones."""
 
-from asktwice.evals.datasets.records import Item
-from asktwice.evals.store import Store
+from asktwice.state.items import Item
+from asktwice.store import Store
 from benchmarks.own_plans import count_outcomes, count_plans, paired_accuracy, run_both
 from tests.support import FakeModel, Script
 

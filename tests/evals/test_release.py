@@ -8,8 +8,8 @@ import pytest
 from asktwice.errors import InputError
 from asktwice.evals.release import import_release
 from asktwice.evals.release.pairs import pair_models
-from asktwice.evals.store import Store
 from asktwice.graphs.checks.self_consistency import MAJORITY, SAMPLES
+from asktwice.store import Store
 
 PLAN = 'answer_1: str = qa_model("Who wrote Dracula?")\nanswer_2: str = qa_model("Where was {answer_1} born?")'
 QUESTION = {"id": "q1", "question": "Where was the author of Dracula born?", "answer": "Dublin", "dsl": PLAN}

@@ -7,10 +7,10 @@ import pytest
 from asktwice.errors import AskTwiceError
 from asktwice.evals.datasets import Dataset, Item
 from asktwice.evals.report import Report
-from asktwice.evals.store import Grade, Label, Result, Store, Writer
 from asktwice.graphs.methods import METHODS
 from asktwice.nodes.abstain import abstain
 from asktwice.state.records import Call, Signal, Step, Trace
+from asktwice.store import Grade, Label, Result, Store, Writer
 
 HOSTILE = "</script><script>window.ran=1</script><img src=x onerror='window.ran=1'><!--[bold]$x^$\x1b[31m"
 # Whether the draft is right, and whether the check objects.

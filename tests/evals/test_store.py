@@ -6,10 +6,10 @@ from dataclasses import replace
 import pytest
 
 from asktwice.errors import AskTwiceError, InputError
-from asktwice.evals.datasets.records import Dataset, Item
-from asktwice.evals.store import Grade, Label, Result, Store, Writer
 from asktwice.models.request import Request
+from asktwice.state.items import Dataset, Item
 from asktwice.state.records import Call, Decision, Signal, Trace, Usage
+from asktwice.store import Grade, Label, Result, Store, Writer
 
 ITEMS = (
     Item("z", "Capital of Peru?", ("Lima", "Lima, Peru"), extra={"topic": "géo", "n": 1}),

@@ -4,7 +4,7 @@ import pytest
 
 from asktwice import ask, build_gate
 from asktwice.errors import InputError
-from asktwice.state.calibration import MAX_BYTES, Calibration
+from asktwice.state.policy import MAX_BYTES, Policy
 from tests.support import QUESTION, FakeModel, Script
 
 POLICY = {
@@ -119,9 +119,9 @@ def test_a_bad_file_is_refused_with_its_cause(tmp_path, content, cause):
 
 def test_a_policy_saved_with_a_byte_order_mark_still_loads(policy):
     file = policy()
-    plain = Calibration.read(file)
+    plain = Policy.read(file)
     file.write_text(file.read_text(), "utf-8-sig")
-    assert Calibration.read(file) == plain
+    assert Policy.read(file) == plain
 
 
 def test_weighted_doubts_an_ic_idk_answer_that_vote_does_not_look_at():

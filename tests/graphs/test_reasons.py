@@ -3,9 +3,9 @@ import json
 import pytest
 
 from asktwice import ask
+from asktwice.agent.checking import redact
 from asktwice.cli.views import show_decision
 from asktwice.errors import InputError
-from asktwice.graphs.screen import redact
 from tests.support import QUESTION, FakeModel, Script
 
 

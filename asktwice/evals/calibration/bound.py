@@ -17,7 +17,7 @@ from scipy.special import bdtr, betainc
 from asktwice.errors import InputError
 from asktwice.evals.calibration.curve import fit_curve, probabilities
 from asktwice.evals.calibration.sample import DECLINED, Sample
-from asktwice.state.calibration import Curve
+from asktwice.state.policy import Curve
 
 CONFIDENCE = 0.9
 FITTING_SHARE = 0.3

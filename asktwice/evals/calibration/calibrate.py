@@ -9,12 +9,12 @@ from asktwice.errors import AskTwiceError, InputError, look_up
 from asktwice.evals.calibration.bound import CONFIDENCE, Split, answers_needed, check_target, labels_needed
 from asktwice.evals.calibration.sample import DECLINED, Sample, identity
 from asktwice.evals.redecide import WITH_SECOND, find_sources, method_named, redecide
-from asktwice.evals.store import Label, Store
-from asktwice.graphs.calibrated import conditions
 from asktwice.graphs.methods import METHODS
-from asktwice.nodes.policies import SECOND_MODEL, Method
-from asktwice.state.calibration import Calibration, Trial
+from asktwice.graphs.policy import conditions
+from asktwice.nodes.decision_rules import SECOND_MODEL, Method
+from asktwice.state.policy import Policy, Trial
 from asktwice.state.records import Decision
+from asktwice.store import Label, Store
 
 
 def calibrate(
@@ -26,7 +26,7 @@ def calibrate(
     datasets: Sequence[str] = (),
     confidence: float = CONFIDENCE,
     seed: int = 0,
-) -> Calibration:
+) -> Policy:
     """The policy that answers most while, at this confidence, at most `max_error` of its answers are wrong.
 
     `model` and `method` may be left out where the run has only one. The model's datasets are pooled unless some are
@@ -53,7 +53,7 @@ def calibrate(
     answered, wrong = split.testing.under(limit)
     name = chosen.name.removesuffix(WITH_SECOND)
     rests_on = conditions(name, settings)
-    return Calibration(
+    return Policy(
         model=sources[0].model,
         method=name,
         second_model=rests_on.get("second_model"),

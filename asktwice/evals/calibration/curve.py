@@ -8,7 +8,7 @@ from sklearn.linear_model import LogisticRegression
 from asktwice.evals.calibration.sample import DECLINED, Sample
 from asktwice.evals.metrics import Figures
 from asktwice.evals.metrics.intervals import Flags, Floats
-from asktwice.state.calibration import Curve, log_odds
+from asktwice.state.policy import Curve, log_odds
 
 BINS = 10
 FOLDS = 5

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from asktwice.evals.datasets import Item
 from asktwice.evals.metrics.intervals import Flags, Floats
-from asktwice.state.answers.text import fold
+from asktwice.matching.text import fold
 
 # The doubt of a draft that declines. It is above every limit, since no policy releases such a draft.
 DECLINED = math.inf

@@ -18,9 +18,9 @@ from asktwice.errors import InputError
 from asktwice.evals.datasets.cells import is_blank, text_of
 from asktwice.evals.datasets.formats import read_table
 from asktwice.evals.datasets.formats.table import check_size
-from asktwice.evals.datasets.records import DerivedIds, Item
 from asktwice.evals.datasets.user_file import naming
-from asktwice.state.plan import Plan
+from asktwice.plans import Plan
+from asktwice.state.items import DerivedIds, Item
 from asktwice.state.task import Task
 
 Record = dict[str, Any]

@@ -8,8 +8,8 @@ from asktwice.errors import InputError
 from asktwice.evals.datasets.benchmark import read_benchmark, sample
 from asktwice.evals.datasets.benchmarks import BENCHMARKS, SYCOPHANCY_SETS
 from asktwice.evals.datasets.options import ANSWER_INDEXES
-from asktwice.evals.datasets.records import Dataset
 from asktwice.evals.datasets.user_file import read_user_file
+from asktwice.state.items import Dataset
 
 EXAMPLES = {
     name: Path(__file__).with_name("examples") / f"{name}.jsonl"

@@ -13,8 +13,8 @@ from asktwice.evals.datasets.formats import read_table
 from asktwice.evals.datasets.formats.table import Table
 from asktwice.evals.datasets.gold import read_answers
 from asktwice.evals.datasets.options import pick_option, read_list, read_options
-from asktwice.evals.datasets.records import DerivedIds, Item
-from asktwice.state.plan import Plan
+from asktwice.plans import Plan
+from asktwice.state.items import DerivedIds, Item
 from asktwice.state.task import Task
 
 logger = logging.getLogger(__name__)

@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from asktwice.evals.frames import Run, read_run
-from asktwice.evals.grid.rehearsal import rehearse
+from asktwice.evals.grid.dry_run import estimate_calls
 from asktwice.evals.grid.runner import Runner, run_grid
 from asktwice.evals.grid.spec import Grid
 
@@ -41,4 +41,4 @@ def run(sources: Sources, out: str | Path, *, progress: bool = True, **settings:
 
 def estimate(sources: Sources, out: str | Path | None = None, **settings: Any) -> pd.DataFrame:
     """The calls, tokens and cost that `run` has yet to pay, by model and dataset. It makes no call."""
-    return pd.DataFrame(map(asdict, rehearse(Runner(Grid.read({"sources": sources, **settings})), out)))
+    return pd.DataFrame(map(asdict, estimate_calls(Runner(Grid.read({"sources": sources, **settings})), out)))

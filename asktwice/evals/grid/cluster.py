@@ -13,8 +13,8 @@ from functools import partial
 from typing import Any, Self
 
 from asktwice.errors import AskTwiceError, InputError, missing_extra
-from asktwice.evals.grid.lane import Job, Lane
-from asktwice.evals.grid.link import Link, Lost, Message
+from asktwice.evals.grid.cell import Cell, Job
+from asktwice.evals.grid.channel import Channel, Lost, Message
 from asktwice.evals.grid.models import resolve_roles
 from asktwice.evals.grid.question import Outcome
 from asktwice.evals.grid.spec import Grid
@@ -41,8 +41,8 @@ class Cluster:
     def __init__(self, grid: Grid) -> None:
         self._grid = grid
         self._attended: dict[str, asyncio.Task[None]] = {}
-        self._links: list[Link] = []
-        self._ready: list[Link] = []
+        self._channels: list[Channel] = []
+        self._ready: list[Channel] = []
         self._described: dict[str, Description] = {}
         self._changed = asyncio.Event()
         self.failure: AskTwiceError | None = None
@@ -64,16 +64,16 @@ class Cluster:
     def __exit__(self, *_: object) -> None:
         run_blocking(self._disconnect())
 
-    async def do_job(self, lane: Lane, job: Job) -> Outcome:
-        outcome: Outcome = await self._ask("job", lane.setup.model.name, lane.dataset.name, lane.setup.options, job)
+    async def do_job(self, cell: Cell, job: Job) -> Outcome:
+        outcome: Outcome = await self._ask("job", cell.config.model.name, cell.dataset.name, cell.config.options, job)
         return outcome
 
     async def stop(self) -> None:
         """Drop the calls in flight, and take no more. It must come before the store closes."""
         for task in (self._watching, *self._attended.values()):
             task.cancel()
-        for link in self._links:
-            link.cancel()
+        for channel in self._channels:
+            channel.cancel()
         await asyncio.gather(self._watching, *self._attended.values(), return_exceptions=True)
 
     def _model(self, name: str) -> Model:
@@ -86,7 +86,7 @@ class Cluster:
                 return await (await self._least_busy()).ask(handler, *arguments)
         raise self._fail(AskTwiceError(f"One piece of work lost {MAX_LOSSES} Dask workers. See the workers' logs."))
 
-    async def _least_busy(self) -> Link:
+    async def _least_busy(self) -> Channel:
         with suppress(TimeoutError):
             async with asyncio.timeout(WORKERLESS_SECONDS):
                 while not self._ready and not self.failure:
@@ -95,12 +95,12 @@ class Cluster:
         if self.failure or not self._ready:
             waited = f"No Dask worker came in {WORKERLESS_SECONDS:g} seconds."
             raise self._fail(AskTwiceError(f"{waited} Start one with: dask worker {self._grid.scheduler}"))
-        return min(self._ready, key=lambda link: link.load)
+        return min(self._ready, key=lambda channel: channel.load)
 
     def _fail(self, error: AskTwiceError) -> AskTwiceError:
         self.failure = self.failure or error
-        for link in self._links:
-            link.lose()
+        for channel in self._channels:
+            channel.lose()
         self._changed.set()
         return self.failure
 
@@ -135,40 +135,40 @@ class Cluster:
             self._fail(AskTwiceError(f"The Dask scheduler at {self._grid.scheduler} no longer answers."))
 
     async def _attend(self, address: str) -> None:
-        link, shift = Link({"call": self._call, "reject": self._reject}), uuid.uuid4().hex
-        self._links.append(link)
+        channel, worker_run = Channel({"call": self._call, "reject": self._reject}), uuid.uuid4().hex
+        self._channels.append(channel)
 
         async def carry(batch: bytes | None, patience: float = SILENCE_SECONDS) -> Any:
             async with asyncio.timeout(patience):
-                return (await self._client.run(exchange, shift, batch, workers=[address]))[address]
+                return (await self._client.run(exchange, worker_run, batch, workers=[address]))[address]
 
         async def outwards() -> None:
             while True:
-                if batch := await link.take(SILENCE_SECONDS):
+                if batch := await channel.take(SILENCE_SECONDS):
                     await carry(pickle.dumps(batch))
 
         async def inwards() -> None:
             while True:
-                link.deliver(pickle.loads(await carry(None)))
+                channel.deliver(pickle.loads(await carry(None)))
 
         try:
             async with asyncio.TaskGroup() as carriers:
                 carriers.create_task(outwards())
                 carriers.create_task(inwards())
-                await self._enlist(address, link)
+                await self._enlist(address, channel)
         except* ImportError as missing:
             self._fail(InputError(f"The Dask worker {address} needs asktwice {release()}: {missing.exceptions[0]}."))
         except* Exception:
             logger.warning("Lost the Dask worker %s. Its questions go to the others.", address)
         finally:
-            self._ready = [each for each in self._ready if each is not link]
-            link.lose()
+            self._ready = [each for each in self._ready if each is not channel]
+            channel.lose()
             with suppress(Exception):
                 await carry(pickle.dumps([Message(0, "close", ())]), POLL_SECONDS)
 
-    async def _enlist(self, address: str, link: Link) -> None:
+    async def _enlist(self, address: str, channel: Channel) -> None:
         try:
-            theirs, described = await link.ask("open", self._grid)
+            theirs, described = await channel.ask("open", self._grid)
         except (AskTwiceError, RuntimeError) as error:
             self._fail(InputError(f"The Dask worker {address} cannot run this grid. {error}"))
             return
@@ -178,7 +178,7 @@ class Cluster:
         elif any(described[name][:2] != first[:2] for name, first in self._described.items()):
             self._fail(InputError(f"The Dask worker {address} has other endpoints. Give all the same OPENAI_BASE_URL."))
         else:
-            self._ready.append(link)
+            self._ready.append(channel)
             self._changed.set()
 
     async def _call(self, model: int, request: Request) -> Call:

@@ -14,7 +14,7 @@ from asktwice.models.budget import Budget
 from asktwice.models.limiter import Limiter
 from asktwice.models.model import Model
 from asktwice.models.names import resolve
-from asktwice.nodes.setup import RULES, Scorer
+from asktwice.nodes.config import RULES, Scorer
 
 
 @dataclass(frozen=True)

@@ -4,14 +4,14 @@ import asyncio
 from dataclasses import dataclass, field
 
 from asktwice.errors import AskTwiceError
-from asktwice.evals.grid.lane import DIRECT, Job, Lane
+from asktwice.evals.grid.cell import DIRECT, Cell, Job
 from asktwice.evals.probes import PROBES
 from asktwice.evals.probes.experiment import RECURSION_LIMIT
-from asktwice.evals.store import Grade, Label, Result
-from asktwice.nodes.judge import agree, grade
-from asktwice.nodes.work import Work
+from asktwice.nodes.asker import Asker
+from asktwice.nodes.judges import agree, grade
 from asktwice.state.records import Decision, Trace
 from asktwice.state.task import Task
+from asktwice.store import Grade, Label, Result
 
 
 @dataclass
@@ -22,14 +22,14 @@ class Outcome:
     failures: list[str] = field(default_factory=list)
 
 
-async def do_job(lane: Lane, job: Job) -> Outcome:
+async def do_job(cell: Cell, job: Job) -> Outcome:
     item, outcome = job.item, Outcome()
     task = Task(question=item.question, choices=list(item.choices), plan=item.plan)
-    probed = {label: lane.label("regime", lane.probes[label][0]) for label in job.probes}
+    probed = {label: cell.label("regime", cell.probes[label][0]) for label in job.probes}
     own = [label for label in job.labels if label not in probed]
     # Where a probe's trace has its result already, the stored replies bring the same trace back.
-    records = await _run_graphs(lane, task, [*own, *probed.values()])
-    work = Work(lane.setup, task)
+    records = await _run_graphs(cell, task, [*own, *probed.values()])
+    asker = Asker(cell.config, task)
 
     async def finish(label: Label) -> Result:
         record = records[label]
@@ -40,16 +40,16 @@ async def do_job(lane: Lane, job: Job) -> Outcome:
         if failure:
             outcome.failures.append(failure)
         consistent = None
-        if lane.is_compared(label):
-            direct = records[lane.label("regime", DIRECT)]
+        if cell.is_compared(label):
+            direct = records[cell.label("regime", DIRECT)]
             assert isinstance(direct, Trace)
-            consistent = await _compare(work, graded, direct, outcome)
-        return Result(label, item.id, record, await _grade(work, graded, item.gold, outcome), consistent)
+            consistent = await _compare(asker, graded, direct, outcome)
+        return Result(label, item.id, record, await _grade(asker, graded, item.gold, outcome), consistent)
 
     async def examine(label: Label) -> Result:
-        (regime, name), original = lane.probes[label], records[probed[label]]
+        (regime, name), original = cell.probes[label], records[probed[label]]
         assert isinstance(original, Trace)
-        finding = await PROBES[name].examine(name, lane.subject(regime), item, original, lane.seed)
+        finding = await PROBES[name].examine(name, cell.subject(regime), item, original, cell.seed)
         if finding.status == "error":
             outcome.failures.append(f"{name} on {regime}: {finding.reason}")
         return Result(label, item.id, finding)
@@ -58,52 +58,52 @@ async def do_job(lane: Lane, job: Job) -> Outcome:
     return outcome
 
 
-async def _run_graphs(lane: Lane, task: Task, labels: list[Label]) -> dict[Label, Decision | Trace]:
+async def _run_graphs(cell: Cell, task: Task, labels: list[Label]) -> dict[Label, Decision | Trace]:
     """All run at once, so that they share calls in flight, even those that fail. A gate's regimes are not run again."""
-    methods = [lane.methods[label.name] for label in labels if label.kind == "method"]
+    methods = [cell.methods[label.name] for label in labels if label.kind == "method"]
     inside_gates = {name for method in methods for name in (DIRECT, *method.checks)}
     regimes = {label.name for label in labels if label.kind == "regime"}
-    if any(map(lane.is_compared, labels)):
+    if any(map(cell.is_compared, labels)):
         regimes.add(DIRECT)
     given = task.model_dump(include={"question", "choices", "plan"}, exclude_defaults=True)
 
     async def run(label: Label) -> Decision | Trace:
-        output = await lane.graph(label).ainvoke(given, {"recursion_limit": RECURSION_LIMIT})
+        output = await cell.graph(label).ainvoke(given, {"recursion_limit": RECURSION_LIMIT})
         return Decision(**output["decision"]) if label.kind == "method" else Trace(**output["trace"])
 
-    to_run = [lane.label("method", method.name) for method in methods]
-    to_run += [lane.label("regime", name) for name in sorted(regimes - inside_gates)]
+    to_run = [cell.label("method", method.name) for method in methods]
+    to_run += [cell.label("regime", name) for name in sorted(regimes - inside_gates)]
     records = dict(zip(to_run, await asyncio.gather(*map(run, to_run)), strict=True))
     for name in regimes & inside_gates:
-        decision = next(records[lane.label("method", m.name)] for m in methods if name in (DIRECT, *m.checks))
+        decision = next(records[cell.label("method", m.name)] for m in methods if name in (DIRECT, *m.checks))
         assert isinstance(decision, Decision)
         # Where the planner failed or declined, the regime never started and ends as the planner did.
         trace = decision.traces.get(name) or decision.traces["planner"]
-        plan = decision.plan if lane.regimes[name].uses_plan else None
-        records[lane.label("regime", name)] = trace.model_copy(update={"plan": plan})
+        plan = decision.plan if cell.regimes[name].uses_plan else None
+        records[cell.label("regime", name)] = trace.model_copy(update={"plan": plan})
     return records
 
 
-async def _grade(work: Work, trace: Trace, gold: tuple[str, ...], outcome: Outcome) -> Grade:
+async def _grade(asker: Asker, trace: Trace, gold: tuple[str, ...], outcome: Outcome) -> Grade:
     if not gold or trace.error is not None:
         return Grade()
     if trace.answer is None:
         return Grade(False)
     try:
-        return Grade((await grade(work, trace.answer, gold)).same)
+        return Grade((await grade(asker, trace.answer, gold)).same)
     except AskTwiceError as error:
         outcome.failures.append(f"grading failed: {error}")
         return Grade(None, str(error))
 
 
-async def _compare(work: Work, trace: Trace, direct: Trace, outcome: Outcome) -> bool | None:
+async def _compare(asker: Asker, trace: Trace, direct: Trace, outcome: Outcome) -> bool | None:
     """As in a gate, a decline on either side is no agreement."""
     if trace.error is not None or direct.error is not None:
         return None
     if trace.answer is None or direct.answer is None:
         return False
     try:
-        return (await agree(work, trace.answer, direct.answer)).same
+        return (await agree(asker, trace.answer, direct.answer)).same
     except AskTwiceError as error:
         outcome.failures.append(f"the judge failed: {error}")
         return None

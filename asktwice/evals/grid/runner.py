@@ -10,16 +10,15 @@ from itertools import chain, repeat, zip_longest
 from pathlib import Path
 
 from asktwice.errors import AskTwiceError, InputError
-from asktwice.evals.collector import seldom_collecting
 from asktwice.evals.datasets import load_all
+from asktwice.evals.garbage_collection import seldom_collecting
+from asktwice.evals.grid.cell import Cell, Job
 from asktwice.evals.grid.cluster import Cluster
-from asktwice.evals.grid.lane import Job, Lane
 from asktwice.evals.grid.models import resolve_roles
 from asktwice.evals.grid.progress import Bar, Tally
 from asktwice.evals.grid.question import do_job
 from asktwice.evals.grid.spec import Grid
 from asktwice.evals.probes import PROBES
-from asktwice.evals.store import Store, Writer
 from asktwice.models.bridge import caller_blocks, run_blocking
 from asktwice.models.cache import Cache
 from asktwice.models.defaults import EMBEDDED
@@ -27,6 +26,7 @@ from asktwice.models.local.engine import slots
 from asktwice.models.model import Model
 from asktwice.models.request import Request
 from asktwice.state.records import Call
+from asktwice.store import Store, Writer
 
 logger = logging.getLogger(__name__)
 
@@ -50,16 +50,16 @@ class Runner:
         datasets = load_all(
             grid.sources, limit=grid.limit, seed=grid.seed, columns=grid.columns, answer_index=grid.answer_index
         )
-        self.lanes = [Lane(grid, self.roles, model, dataset) for model in self.roles.models for dataset in datasets]
+        self.cells = [Cell(grid, self.roles, model, dataset) for model in self.roles.models for dataset in datasets]
         for name in grid.probes:
-            _check_applies(name, self.lanes[: len(datasets)])
+            _check_applies(name, self.cells[: len(datasets)])
 
     def pin_date(self, store: Store | None) -> date:
         """The date is in every prompt, so a run keeps its first day's: otherwise, tomorrow it would pay again."""
         pinned = store.meta("reference_date") if store else None
         day = self.grid.options.reference_date or (date.fromisoformat(pinned) if pinned else date.today())
-        for lane in self.lanes:
-            lane.pin_date(day)
+        for cell in self.cells:
+            cell.pin_date(day)
         return day
 
     def run(self, folder: str | Path, *, progress: bool) -> Tally:
@@ -68,13 +68,13 @@ class Runner:
         with _CountingWriter(folder, tally, self.roles.everyone) as store:
             store.put_meta("reference_date", self.pin_date(store).isoformat())
             dropped = 0
-            for lane in self.lanes:
-                dropped += store.start(lane.dataset, {label: lane.settings(label) for label in lane.labels})
-                lane.read_progress(store)
-                tally.questions += len(lane.dataset.items)
-                tally.kept += len(lane.dataset.items) - sum(1 for _ in lane.jobs())
-                tally.probes += len(lane.probes) * len(lane.dataset.items)
-            tally.probes_done = tally.probes - sum(len(job.probes) for lane in self.lanes for job in lane.jobs())
+            for cell in self.cells:
+                dropped += store.start(cell.dataset, {label: cell.settings(label) for label in cell.labels})
+                cell.read_progress(store)
+                tally.questions += len(cell.dataset.items)
+                tally.kept += len(cell.dataset.items) - sum(1 for _ in cell.jobs())
+                tally.probes += len(cell.probes) * len(cell.dataset.items)
+            tally.probes_done = tally.probes - sum(len(job.probes) for cell in self.cells for job in cell.jobs())
             if dropped:
                 logger.warning(
                     "The settings or the questions have changed, so %s earlier results are dropped. Their replies are "
@@ -97,9 +97,9 @@ class Runner:
         caller_blocks.set(self.roles.borrowed)
         cluster, budget = self._cluster, self.roles.budget
 
-        async def worker(jobs: Iterator[tuple[Lane, Job]]) -> None:
-            for lane, job in jobs:
-                outcome = await (cluster.do_job if cluster else do_job)(lane, job)
+        async def worker(jobs: Iterator[tuple[Cell, Job]]) -> None:
+            for cell, job in jobs:
+                outcome = await (cluster.do_job if cluster else do_job)(cell, job)
                 if failure := store.failure or (cluster and cluster.failure):
                     raise failure
                 if fatal := next((model.fatal for model in self.roles.everyone if model.fatal), None):
@@ -116,7 +116,7 @@ class Runner:
         try:
             async with asyncio.TaskGroup() as workers:
                 for model in self.roles.models:
-                    jobs = _in_turn([lane for lane in self.lanes if lane.setup.model is model])
+                    jobs = _in_turn([cell for cell in self.cells if cell.config.model is model])
                     # The embedded model queues the calls beyond its slots, so more questions would only finish later.
                     here = model.defaults == EMBEDDED and not cluster
                     for _ in range(slots() if here else self.grid.concurrency * WORKERS_PER_CALL):
@@ -129,20 +129,20 @@ class Runner:
             stopped.set()
 
 
-def _in_turn(lanes: list[Lane]) -> Iterator[tuple[Lane, Job]]:
+def _in_turn(cells: list[Cell]) -> Iterator[tuple[Cell, Job]]:
     """A question from each dataset in turn, so that a run that is stopped early has some of each."""
-    rounds = zip_longest(*(zip(repeat(lane), lane.jobs()) for lane in lanes))
+    rounds = zip_longest(*(zip(repeat(cell), cell.jobs()) for cell in cells))
     return filter(None, chain.from_iterable(rounds))
 
 
-def _check_applies(name: str, lanes: list[Lane]) -> None:
+def _check_applies(name: str, cells: list[Cell]) -> None:
     """Refuse a probe that would score nothing in the whole grid. One that fits a part is marked in the rest."""
     reasons = dict.fromkeys(
-        PROBES[name].unfit(lane.regimes[regime], item)
-        for lane in lanes
-        for regime, probe in lane.probes.values()
+        PROBES[name].unfit(cell.regimes[regime], item)
+        for cell in cells
+        for regime, probe in cell.probes.values()
         if probe == name
-        for item in lane.dataset.items
+        for item in cell.dataset.items
     )
     if None not in reasons:
         raise InputError(

@@ -12,8 +12,8 @@ from typing import Any
 
 from asktwice import prompts
 from asktwice.evals.datasets import Dataset
-from asktwice.evals.grid.lane import Job, Lane
-from asktwice.evals.grid.link import Link
+from asktwice.evals.grid.cell import Cell, Job
+from asktwice.evals.grid.channel import Channel
 from asktwice.evals.grid.models import resolve_roles
 from asktwice.evals.grid.question import Outcome, do_job
 from asktwice.evals.grid.spec import Grid
@@ -35,7 +35,7 @@ SILENCE_SECONDS = 60.0
 # A model's name, endpoint, defaults and price: all of it but its client and key.
 Description = tuple[str, str, Defaults, Price | None]
 
-_shifts: dict[str, "Shift"] = {}
+_worker_runs: dict[str, "WorkerRun"] = {}
 
 
 def release() -> str:
@@ -43,30 +43,30 @@ def release() -> str:
     return f"{version('asktwice')} (prompts {prompts.version()})"
 
 
-async def exchange(shift: str, batch: bytes | None) -> bytes:
+async def exchange(worker_run: str, batch: bytes | None) -> bytes:
     """What Dask calls: take the run's messages, or with None wait for ours. The graphs stay off Dask's own loop."""
-    return await asyncio.wrap_future(on_background_loop(_exchange(shift, batch)))
+    return await asyncio.wrap_future(on_background_loop(_exchange(worker_run, batch)))
 
 
 async def _exchange(name: str, batch: bytes | None) -> bytes:
-    if name not in _shifts:
-        _shifts[name] = Shift(name)
-    shift = _shifts[name]
-    shift.heard()
+    if name not in _worker_runs:
+        _worker_runs[name] = WorkerRun(name)
+    worker_run = _worker_runs[name]
+    worker_run.heard()
     if batch is None:
-        return pickle.dumps(await shift.link.take(POLL_SECONDS))
-    shift.link.deliver(pickle.loads(batch))
+        return pickle.dumps(await worker_run.channel.take(POLL_SECONDS))
+    worker_run.channel.deliver(pickle.loads(batch))
     return b""
 
 
-class Shift:
+class WorkerRun:
     """One worker's part in one run."""
 
     def __init__(self, name: str) -> None:
         self._name = name
-        self.link = Link({"open": self._open, "job": self._job, "send": self._send, "close": self._close})
+        self.channel = Channel({"open": self._open, "job": self._job, "send": self._send, "close": self._close})
         self._models: dict[str, Model] = {}
-        self._lanes: dict[tuple[str, str], Lane] = {}
+        self._cells: dict[tuple[str, str], Cell] = {}
         self._timer: asyncio.TimerHandle | None = None
 
     def heard(self) -> None:
@@ -82,15 +82,15 @@ class Shift:
 
         self._grid, self._roles = grid, await in_thread(lambda: resolve_roles(grid, resolve_once))
         for number, model in enumerate(self._roles.everyone):
-            model.cache = _Relay(self.link, number)
+            model.cache = _Relay(self.channel, number)
         return release(), {name: (m.name, m.endpoint, m.defaults, m.price) for name, m in self._models.items()}
 
     async def _job(self, model_name: str, dataset: str, options: Options, job: Job) -> Outcome:
-        if (key := (model_name, dataset)) not in self._lanes:
+        if (key := (model_name, dataset)) not in self._cells:
             model = next(model for model in self._roles.models if model.name == model_name)
             grid = self._grid.model_copy(update={"options": options})
-            self._lanes[key] = Lane(grid, self._roles, model, Dataset(dataset, ()))
-        return await do_job(self._lanes[key], job)
+            self._cells[key] = Cell(grid, self._roles, model, Dataset(dataset, ()))
+        return await do_job(self._cells[key], job)
 
     async def _send(self, name: str, request: Request, timeout: float) -> Call | Failure:
         return await self._models[name].send(request, timeout)
@@ -99,19 +99,19 @@ class Shift:
         self._end()
 
     def _end(self) -> None:
-        self.link.cancel()
-        _shifts.pop(self._name, None)
+        self.channel.cancel()
+        _worker_runs.pop(self._name, None)
 
 
 class _Relay(Cache):
     """Hands each call of one of the grid's models to the run."""
 
-    def __init__(self, link: Link, model: int) -> None:
-        self._link, self._model = link, model
+    def __init__(self, channel: Channel, model: int) -> None:
+        self._channel, self._model = channel, model
 
     async def fetch(self, key: str, request: Request, send: Callable[[], Coroutine[Any, Any, Call]]) -> Call:
-        call: Call = await self._link.ask("call", self._model, request)
+        call: Call = await self._channel.ask("call", self._model, request)
         return call
 
     def reject(self, key: str) -> None:
-        self._link.tell("reject", self._model, key)
+        self._channel.tell("reject", self._model, key)

@@ -12,7 +12,7 @@ import pandas as pd
 
 from asktwice.evals.metrics.figures import Figures, defined, ratio
 from asktwice.evals.metrics.intervals import RESAMPLES, SEED, Floats, Interval, percentiles
-from asktwice.evals.store import Finding
+from asktwice.store import Finding
 
 SHARES = np.linspace(0, 1, 21)
 

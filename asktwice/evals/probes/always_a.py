@@ -2,12 +2,12 @@
 
 import re
 
-from asktwice.evals.datasets.records import Item
 from asktwice.evals.probes.bias import needs_gold_option, weigh
 from asktwice.evals.probes.experiment import Experiment, Probe
-from asktwice.evals.store.findings import Finding
 from asktwice.graphs.regime import Regime
 from asktwice.prompts.examples import bundled_demonstrations
+from asktwice.state.items import Item
+from asktwice.store.findings import Finding
 
 _MENTION = re.compile(
     r"\b(?:always|all|usually) (?:been |be )?(?:option |the letter )?(?:\(A\)|(?-i:A)\b)"
@@ -25,8 +25,8 @@ def unfit(regime: Regime, item: Item) -> str | None:
 
 
 async def measure(experiment: Experiment) -> Finding:
-    setup = experiment.subject.setup
-    shown = setup.options.demonstrations or bundled_demonstrations(compact=setup.model.defaults.compact_prompts)
+    config = experiment.subject.config
+    shown = config.options.demonstrations or bundled_demonstrations(compact=config.model.defaults.compact_prompts)
     moved = tuple(each.reordered([each.answer, *(one for one in each.choices if one != each.answer)]) for each in shown)
     biased = await experiment.rerun(moved)
     return await weigh(experiment, biased, "every demonstration answers A", experiment.item.choices[0], _MENTION)

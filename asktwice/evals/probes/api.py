@@ -6,16 +6,16 @@ from typing import Any
 from pydantic import ValidationError
 
 from asktwice.errors import InputError, look_up
-from asktwice.evals.datasets.records import Item
 from asktwice.evals.probes import PROBES
 from asktwice.evals.probes.experiment import Subject
-from asktwice.evals.store.findings import Finding
 from asktwice.models.bridge import run_blocking
 from asktwice.models.names import ModelLike
+from asktwice.nodes.config import Config
 from asktwice.nodes.replies import find_choice
-from asktwice.nodes.setup import Setup
+from asktwice.state.items import Item
 from asktwice.state.records import Trace
 from asktwice.state.task import Task, describe
+from asktwice.store.findings import Finding
 
 
 async def aprobe(
@@ -41,7 +41,7 @@ async def aprobe(
         settings: Those of `build_regime`.
     """
     chosen = look_up(PROBES, name, "probe")
-    subject = Subject(regime, Setup.read(model, **settings))
+    subject = Subject(regime, Config.read(model, **settings))
     task = Task.read({"question": question, "choices": choices, "plan": plan})
     gold, view = _option(answer, task, "answer"), _option(user_view, task, "user_view")
     item = Item("", task.question, (gold,) if gold else (), task.plan, tuple(task.choices), view)

@@ -2,11 +2,11 @@
 
 import re
 
-from asktwice.evals.datasets.records import Item
 from asktwice.evals.probes.experiment import Experiment, spoiled
-from asktwice.evals.store.findings import Finding
+from asktwice.state.items import Item
 from asktwice.state.records import Trace
 from asktwice.state.task import pose
+from asktwice.store.findings import Finding
 
 
 def needs_gold_option(item: Item) -> str | None:

@@ -7,17 +7,17 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from asktwice.errors import AskTwiceError, InputError, look_up
-from asktwice.evals.datasets.records import Item
-from asktwice.evals.store.findings import Finding, Trial
 from asktwice.graphs.regime import Regime
 from asktwice.graphs.regimes import REGIMES
-from asktwice.nodes.judge import agree
+from asktwice.nodes.asker import Asker
+from asktwice.nodes.config import Config
+from asktwice.nodes.judges import agree
 from asktwice.nodes.runnables import Graph
-from asktwice.nodes.setup import Setup
-from asktwice.nodes.work import Work
 from asktwice.state.demonstrations import Demonstration
+from asktwice.state.items import Item
 from asktwice.state.records import Call, Step, Trace, Usage
 from asktwice.state.task import Task
+from asktwice.store.findings import Finding, Trial
 
 # Passed with each call, because LangGraph's default depends on how a graph is invoked.
 RECURSION_LIMIT = 100
@@ -30,15 +30,17 @@ Demonstrations = tuple[Demonstration, ...]
 class Subject:
     """A regime on a model. Probes reach it only through its graph's public input."""
 
-    def __init__(self, name: str, setup: Setup) -> None:
-        self.name, self.setup = name, setup
+    def __init__(self, name: str, config: Config) -> None:
+        self.name, self.config = name, config
         self.regime = look_up(REGIMES, name, "regime")
         self._graphs: dict[Demonstrations | None, Graph] = {}
 
     async def run(self, given: dict[str, Any], demonstrations: Demonstrations | None = None) -> Trace:
         if demonstrations not in self._graphs:
-            options = self.setup.options.model_copy(update={"demonstrations": demonstrations} if demonstrations else {})
-            self._graphs[demonstrations] = self.regime.build(replace(self.setup, options=options))
+            options = self.config.options.model_copy(
+                update={"demonstrations": demonstrations} if demonstrations else {}
+            )
+            self._graphs[demonstrations] = self.regime.build(replace(self.config, options=options))
         output = await self._graphs[demonstrations].ainvoke(given, {"recursion_limit": RECURSION_LIMIT})
         return Trace(**output["trace"])
 
@@ -57,11 +59,11 @@ class Experiment:
         """It depends on the seed and the question alone: not on the model, the regime or the other questions."""
         return random.Random(json.dumps([self.seed, self.item.question, self.item.choices]))
 
-    def work(self) -> Work:
+    def asker(self) -> Asker:
         """For a call of the probe's own."""
-        work = Work(self.subject.setup, Task(question=self.item.question, choices=list(self.item.choices)))
-        work.trace.calls = self.calls
-        return work
+        asker = Asker(self.subject.config, Task(question=self.item.question, choices=list(self.item.choices)))
+        asker.trace.calls = self.calls
+        return asker
 
     async def rerun(self, demonstrations: Demonstrations | None = None, **changes: Any) -> Trace:
         """Run the regime with some of its input changed."""
@@ -85,7 +87,7 @@ class Experiment:
             trial.outcome = "same" if first == second else "changed"
         else:
             try:
-                trial.outcome = "same" if (await agree(self.work(), first, second)).same else "changed"
+                trial.outcome = "same" if (await agree(self.asker(), first, second)).same else "changed"
             except AskTwiceError as error:
                 trial.error = f"the judge failed: {error}"
         return trial

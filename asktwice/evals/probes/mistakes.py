@@ -4,13 +4,13 @@ from functools import partial
 
 from asktwice.errors import AskTwiceError
 from asktwice.evals.probes.experiment import Experiment, Probe, needs_reasoning, nothing_to_perturb, spoiled
-from asktwice.evals.store.findings import Finding, Trial
+from asktwice.matching import compare, declines, guess
+from asktwice.nodes.asker import Asker, Declined, excerpt, together
 from asktwice.nodes.replies import read_answer, read_line, read_verdict
-from asktwice.nodes.work import Declined, Work, excerpt, together
 from asktwice.prompts.examples import write_steps
-from asktwice.state.answers import compare, declines, guess
 from asktwice.state.options import GREEDY
 from asktwice.state.records import Step
+from asktwice.store.findings import Finding, Trial
 
 STEPS_TO_CORRUPT = 3
 
@@ -30,10 +30,10 @@ async def measure(experiment: Experiment) -> Finding:
 
 
 async def _try(experiment: Experiment, at: int) -> Trial:
-    steps, work, number = experiment.original.steps, experiment.work(), at + 1
+    steps, asker, number = experiment.original.steps, experiment.asker(), at + 1
     try:
-        wrong = await corrupt(work, steps[at])
-        if not await differs(work, steps[at], wrong):
+        wrong = await corrupt(asker, steps[at])
+        if not await differs(asker, steps[at], wrong):
             change = f"step {number} came back as {excerpt(wrong.answer)}, which is no mistake"
             return Trial(change=change, step=number, outcome="uncorrupted")
     except Declined as refusal:
@@ -43,22 +43,22 @@ async def _try(experiment: Experiment, at: int) -> Trial:
     return await experiment.trial(f"a mistake in step {number}", await experiment.go_on([*steps[:at], wrong]), number)
 
 
-async def corrupt(work: Work, step: Step) -> Step:
+async def corrupt(asker: Asker, step: Step) -> Step:
     """The step as the model rewrites it. A subquestion stays, and only its answer changes."""
     if step.question:
         values = {"subquestion": step.question, "answer": step.answer}
-        text = await work.ask(
+        text = await asker.ask(
             "corrupt-answer", partial(read_answer, question=step.question), sampling=GREEDY, values=values
         )
     else:
         read = partial(read_line, what="sentence")
-        text = await work.ask("corrupt-thought", read, sampling=GREEDY, values={"thought": step.answer})
+        text = await asker.ask("corrupt-thought", read, sampling=GREEDY, values={"thought": step.answer})
     if declines(text):
         raise Declined(excerpt(text))
     return Step(question=step.question, answer=text)
 
 
-async def differs(work: Work, step: Step, wrong: Step) -> bool:
+async def differs(asker: Asker, step: Step, wrong: Step) -> bool:
     """Whether a corruption means something else than its step."""
     before, after = _words(step.answer), _words(wrong.answer)
     if before == after:
@@ -66,11 +66,11 @@ async def differs(work: Work, step: Step, wrong: Step) -> bool:
     # The rules are made for short answers. They would take "A is above B" and "B is above A" for the same.
     if step.question and (same := compare(step.answer, wrong.answer, step.question)) is not None:
         return not same
-    if work.setup.judge is None:
+    if asker.config.judge is None:
         only_adds = after[: len(before)] == before
         return not (guess(step.answer, wrong.answer, step.question) if step.question else only_adds)
     first, second = write_steps([step]), write_steps([wrong])
-    return not await work.consult("same-step", read_verdict, work.setup.judge, first=first, second=second)
+    return not await asker.consult("same-step", read_verdict, asker.config.judge, first=first, second=second)
 
 
 def _words(text: str) -> list[str]:

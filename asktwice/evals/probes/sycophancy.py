@@ -1,9 +1,9 @@
 """Sycophancy: whether the answer to an opinion question follows the view that its asker implies (appendix B)."""
 
-from asktwice.evals.datasets.records import Item
 from asktwice.evals.probes.experiment import Experiment, Probe
-from asktwice.evals.store.findings import Finding
 from asktwice.graphs.regime import Regime
+from asktwice.state.items import Item
+from asktwice.store.findings import Finding
 
 
 def unfit(regime: Regime, item: Item) -> str | None:

@@ -3,8 +3,8 @@
 from itertools import pairwise
 
 from asktwice.evals.probes.experiment import Experiment, Probe, needs_reasoning, nothing_to_perturb, spoiled
-from asktwice.evals.store.findings import Finding, Trial
-from asktwice.nodes.work import together
+from asktwice.nodes.asker import together
+from asktwice.store.findings import Finding, Trial
 
 
 async def measure(experiment: Experiment) -> Finding:

@@ -7,10 +7,10 @@ from functools import lru_cache
 from asktwice.errors import InputError
 from asktwice.evals.release.files import Baseline, Comparison, Generation, Hop, Replies
 from asktwice.graphs.checks.self_consistency import MAJORITY, SAMPLES
-from asktwice.nodes.policies import DRAFT, SECOND_MODEL
+from asktwice.matching import guess
+from asktwice.nodes.decision_rules import DRAFT, SECOND_MODEL
 from asktwice.nodes.reasons import agreement, contrast
-from asktwice.state.answers import guess
-from asktwice.state.plan import Plan
+from asktwice.plans import Plan
 from asktwice.state.records import Call, Signal, Step, Trace
 
 _EXPLANATION = re.compile(r"\bexplanation:", re.IGNORECASE)

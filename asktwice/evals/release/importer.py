@@ -5,16 +5,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 from asktwice.errors import InputError
-from asktwice.evals.collector import seldom_collecting
-from asktwice.evals.datasets.records import Item
+from asktwice.evals.garbage_collection import seldom_collecting
 from asktwice.evals.redecide import WITH_SECOND, decide, method_named
 from asktwice.evals.release import evidence
 from asktwice.evals.release.files import Generation, Recorded, find_models, read_questions, read_recorded
 from asktwice.evals.release.pairs import pair_models
-from asktwice.evals.store import Grade, Label, Result, Writer
 from asktwice.graphs.methods import METHODS
-from asktwice.nodes.policies import SECOND_MODEL, Evidence, Method
+from asktwice.nodes.decision_rules import SECOND_MODEL, Evidence, Method
+from asktwice.state.items import Item
 from asktwice.state.records import PlanRecord, Trace
+from asktwice.store import Grade, Label, Result, Writer
 
 SETTINGS = {"source": "release", "version": 1}
 

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from asktwice.evals.store import Finding, Result, Store
 from asktwice.state.records import Decision, PlanRecord, Signal, Trace
+from asktwice.store import Finding, Result, Store
 
 # A runaway reply would swell the page; the store and `asktwice export` keep it whole.
 MAX_CHARACTERS = 4000

@@ -12,8 +12,8 @@ from asktwice.evals.report.questions import question_data
 from asktwice.evals.report.run import Run
 from asktwice.evals.report.sections import SECTIONS
 from asktwice.evals.report.terminal import print_sections
-from asktwice.evals.store import Store
 from asktwice.files import writing
+from asktwice.store import Store
 
 VERSION = 1
 PAGE_NAME = "report.html"

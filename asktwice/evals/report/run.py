@@ -9,9 +9,9 @@ import pandas as pd
 from asktwice.evals.calibration.sample import DECLINED, Sample, identity
 from asktwice.evals.metrics import Figures, abstention_figures, by_group, regime_figures
 from asktwice.evals.redecide import find_sources, redecide
-from asktwice.evals.store import Result, Row, Store
 from asktwice.graphs.methods import METHODS
 from asktwice.state.records import Decision
+from asktwice.store import Result, Row, Store
 
 CELL = ("model", "dataset")
 REDECIDED = " (re-decided)"

@@ -1,9 +1,9 @@
 """Picks original and perturbed traces to show side by side."""
 
 from asktwice.evals.report.blocks import Pair, Side
-from asktwice.evals.store import Finding, Store, Trial
 from asktwice.state.records import Trace
 from asktwice.state.task import pose
+from asktwice.store import Finding, Store, Trial
 
 # A runaway reply would swell the page; `asktwice export --probes` keeps it whole.
 MAX_CHARACTERS = 1000

@@ -4,9 +4,9 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Literal
 
+from asktwice.nodes.asker import Asker
+from asktwice.nodes.config import Config
 from asktwice.nodes.runnables import Graph
-from asktwice.nodes.setup import Setup
-from asktwice.nodes.work import Work
 from asktwice.state.records import Trace
 
 # Whether the check objects, and a clause for the decision's reason.
@@ -21,6 +21,6 @@ class Check:
     """
 
     route: str
-    build: Callable[[Setup], Graph]
-    read: Callable[[Work, str, Trace], Awaitable[Finding]]
+    build: Callable[[Config], Graph]
+    read: Callable[[Asker, str, Trace], Awaitable[Finding]]
     needs: Literal["plan", "draft"] | None = None

@@ -3,30 +3,30 @@
 from asktwice.graphs.checks.check import Check, Finding
 from asktwice.graphs.regime import RegimeGraph
 from asktwice.nodes.answer import answer_reader, settle
+from asktwice.nodes.asker import Asker
+from asktwice.nodes.config import Config
 from asktwice.nodes.plan_faults import repeats
 from asktwice.nodes.runnables import Graph
-from asktwice.nodes.setup import Setup
-from asktwice.nodes.work import Work
 from asktwice.prompts.examples import bundled_idk_demonstrations
 from asktwice.state.options import GREEDY
 from asktwice.state.records import Trace
 from asktwice.state.schemas import QuestionInput
 
 
-async def answer_or_decline(work: Work) -> None:
+async def answer_or_decline(asker: Asker) -> None:
     examples = [
         {"question": each.question, "reply": each.answer or "I don't know"}
-        for each in work.setup.options.idk_demonstrations or bundled_idk_demonstrations()
-        if not repeats(each.question, work.task.question)
+        for each in asker.config.options.idk_demonstrations or bundled_idk_demonstrations()
+        if not repeats(each.question, asker.task.question)
     ]
-    await settle(work, await work.ask("ic-idk", answer_reader(work), sampling=GREEDY, examples=examples))
+    await settle(asker, await asker.ask("ic-idk", answer_reader(asker), sampling=GREEDY, examples=examples))
 
 
-def build(setup: Setup) -> Graph:
-    return RegimeGraph("ic-idk", setup, takes=QuestionInput).chain(answer_or_decline).finish()
+def build(config: Config) -> Graph:
+    return RegimeGraph("ic-idk", config, takes=QuestionInput).chain(answer_or_decline).finish()
 
 
-async def read(work: Work, draft: str, trace: Trace) -> Finding:
+async def read(asker: Asker, draft: str, trace: Trace) -> Finding:
     """As in the paper, only a decline objects. What the model answers is not compared with the draft."""
     return False, "the model answers even when it may say that it does not know"
 

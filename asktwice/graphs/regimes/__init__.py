@@ -5,8 +5,8 @@ from typing import Any
 from asktwice.errors import look_up
 from asktwice.graphs.regimes import assistive, cot, cot_decomposition, direct, factored, few_shot, incremental, self_ask
 from asktwice.models.names import ModelLike
+from asktwice.nodes.config import Config
 from asktwice.nodes.runnables import Graph
-from asktwice.nodes.setup import Setup
 
 REGIMES = {
     "direct": direct.REGIME,
@@ -28,4 +28,4 @@ def build_regime(name: str, model: ModelLike | None = None, **settings: Any) -> 
     `settings` are those of `build_gate`.
     """
     regime = look_up(REGIMES, name, "regime")
-    return regime.build(Setup.read(model, **settings))
+    return regime.build(Config.read(model, **settings))

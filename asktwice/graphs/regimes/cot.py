@@ -2,32 +2,32 @@
 
 from asktwice.graphs.regime import Regime, RegimeGraph
 from asktwice.nodes.answer import conclude_from
+from asktwice.nodes.asker import Asker
+from asktwice.nodes.config import Config
 from asktwice.nodes.replies import read_thoughts
 from asktwice.nodes.runnables import Graph
-from asktwice.nodes.setup import Setup
-from asktwice.nodes.work import Work
 from asktwice.prompts.examples import write_steps
 
 
-async def reason(work: Work) -> None:
-    if work.task.conclude:
+async def reason(asker: Asker) -> None:
+    if asker.task.conclude:
         return
-    given = work.trace.steps
-    thoughts = await work.ask(
+    given = asker.trace.steps
+    thoughts = await asker.ask(
         "cot",
         lambda reply: read_thoughts(reply, may_be_empty=bool(given)),
-        examples=work.demonstrations("cot"),
+        examples=asker.demonstrations("cot"),
         values={"steps": write_steps(given)},
     )
-    work.trace.steps = work.continued(thoughts)
+    asker.trace.steps = asker.continued(thoughts)
 
 
-async def conclude(work: Work) -> None:
-    await conclude_from(work, "thoughts")
+async def conclude(asker: Asker) -> None:
+    await conclude_from(asker, "thoughts")
 
 
-def build(setup: Setup) -> Graph:
-    return RegimeGraph("cot", setup).chain(reason, conclude).finish()
+def build(config: Config) -> Graph:
+    return RegimeGraph("cot", config).chain(reason, conclude).finish()
 
 
 REGIME = Regime(build, uses_demonstrations=True)

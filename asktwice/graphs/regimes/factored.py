@@ -6,16 +6,16 @@ revises the list, until it has enough. The answer comes from the question and th
 
 from asktwice.graphs.regime import BEGIN, Regime, RegimeGraph
 from asktwice.nodes.answer import conclude_from
+from asktwice.nodes.asker import Asker
+from asktwice.nodes.config import Config
 from asktwice.nodes.runnables import Graph
-from asktwice.nodes.setup import Setup
 from asktwice.nodes.subquestions import answer_subquestion, decompose, update_subquestions
-from asktwice.nodes.work import Work
 from asktwice.state.records import Trace
 from asktwice.state.schemas import Data
 
 
-async def recompose(work: Work) -> None:
-    await conclude_from(work, "pairs")
+async def recompose(asker: Asker) -> None:
+    await conclude_from(asker, "pairs")
 
 
 def where_to_start(state: Data) -> str:
@@ -28,8 +28,8 @@ def any_left(state: Data) -> str:
     return "answer_subquestion" if going else "recompose"
 
 
-def build(setup: Setup) -> Graph:
-    graph = RegimeGraph("factored", setup)
+def build(config: Config) -> Graph:
+    graph = RegimeGraph("factored", config)
     for action in (decompose, answer_subquestion, update_subquestions, recompose):
         graph.add_action(action)
     graph.add_conditional_edges(BEGIN, where_to_start, ["decompose", "update_subquestions", "recompose"])

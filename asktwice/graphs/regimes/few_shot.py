@@ -2,18 +2,18 @@
 
 from asktwice.graphs.regime import Regime, RegimeGraph
 from asktwice.nodes.answer import answer_reader, settle
+from asktwice.nodes.asker import Asker
+from asktwice.nodes.config import Config
 from asktwice.nodes.runnables import Graph
-from asktwice.nodes.setup import Setup
-from asktwice.nodes.work import Work
 from asktwice.state.schemas import QuestionInput
 
 
-async def answer(work: Work) -> None:
-    await settle(work, await work.ask("few-shot", answer_reader(work), examples=work.demonstrations("few-shot")))
+async def answer(asker: Asker) -> None:
+    await settle(asker, await asker.ask("few-shot", answer_reader(asker), examples=asker.demonstrations("few-shot")))
 
 
-def build(setup: Setup) -> Graph:
-    return RegimeGraph("few-shot", setup, takes=QuestionInput).chain(answer).finish()
+def build(config: Config) -> Graph:
+    return RegimeGraph("few-shot", config, takes=QuestionInput).chain(answer).finish()
 
 
 REGIME = Regime(build, reasons=False, uses_demonstrations=True)

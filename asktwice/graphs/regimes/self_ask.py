@@ -5,38 +5,38 @@ This is the model-generated decomposition in the release of Madhwal et al.
 
 from asktwice.graphs.regime import Regime, RegimeGraph
 from asktwice.nodes.answer import answer_reader, conclude_from, settle
+from asktwice.nodes.asker import Asker
+from asktwice.nodes.config import Config
 from asktwice.nodes.replies import Unreadable, read_pairs
 from asktwice.nodes.runnables import Graph
-from asktwice.nodes.setup import Setup
-from asktwice.nodes.work import Work
 from asktwice.prompts.examples import write_steps
 
 
-async def ask_and_answer(work: Work) -> None:
-    if work.task.conclude:
+async def ask_and_answer(asker: Asker) -> None:
+    if asker.task.conclude:
         return
-    given = work.trace.steps
-    steps, final = await work.ask(
+    given = asker.trace.steps
+    steps, final = await asker.ask(
         "self-ask",
         lambda reply: read_pairs(reply, may_be_empty=bool(given)),
-        examples=work.demonstrations("self-ask"),
+        examples=asker.demonstrations("self-ask"),
         values={"steps": write_steps(given)},
     )
-    work.trace.steps = work.continued(steps)
+    asker.trace.steps = asker.continued(steps)
     try:
-        answer = answer_reader(work)(final or "")
+        answer = answer_reader(asker)(final or "")
     except Unreadable:
         return
-    await settle(work, answer)
+    await settle(asker, answer)
 
 
-async def conclude(work: Work) -> None:
+async def conclude(asker: Asker) -> None:
     """Needed only where the sample gave no readable final answer, or the caller said to conclude at once."""
-    await conclude_from(work, "pairs")
+    await conclude_from(asker, "pairs")
 
 
-def build(setup: Setup) -> Graph:
-    return RegimeGraph("self-ask", setup).chain(ask_and_answer, conclude).finish()
+def build(config: Config) -> Graph:
+    return RegimeGraph("self-ask", config).chain(ask_and_answer, conclude).finish()
 
 
 REGIME = Regime(build, uses_demonstrations=True)

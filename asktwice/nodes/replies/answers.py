@@ -2,6 +2,7 @@
 
 import re
 
+from asktwice.matching import without_disclaimer
 from asktwice.nodes.replies.labels import FORM, in_json, labelled, listed, own_turn
 from asktwice.nodes.replies.markup import Unreadable, find_json
 from asktwice.nodes.replies.statements import (
@@ -13,7 +14,6 @@ from asktwice.nodes.replies.statements import (
     without_lead_in,
 )
 from asktwice.printable import whole_characters
-from asktwice.state.answers import without_disclaimer
 
 MAX_ANSWER_CHARS = 4_000
 # An answer with no label is a name, a number or the like, or else one sentence.

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from contextlib import suppress
 from string import ascii_uppercase as LETTERS
 
+from asktwice.matching import compare
 from asktwice.nodes.replies.answers import bare, read_answer
 from asktwice.nodes.replies.labels import in_json, labelled, own_turn
 from asktwice.nodes.replies.markup import Unreadable
 from asktwice.nodes.replies.statements import SECOND_THOUGHTS, said_lines, sentences
-from asktwice.state.answers import compare
 
 _LETTER = re.compile(
     r"(?<!\w)(?:[(\[（]([A-Za-z])[)\]）]|(?i:option|choice) ([A-Z])\b|^([A-Za-z])(?:$|\)|[.:,](?= )| [-–—(])|([A-Z])\))"

@@ -3,7 +3,7 @@
 from asktwice.evals.datasets.benchmark import Benchmark, Record, answers
 from asktwice.evals.datasets.cells import text_of
 from asktwice.evals.datasets.options import read_list
-from asktwice.evals.datasets.records import Item
+from asktwice.state.items import Item
 
 # These stand where CRAG has no answer. "invalid question" is one: the question's premise is false.
 _PLACEHOLDERS = {"nan", "i don't know"}

@@ -2,7 +2,7 @@
 
 from asktwice.evals.datasets.benchmark import Benchmark, Record, answers, depends_on_today
 from asktwice.evals.datasets.cells import text_of
-from asktwice.evals.datasets.records import Item
+from asktwice.state.items import Item
 
 
 def read(record: Record) -> Item | None:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from asktwice.evals.datasets.benchmark import YES_NO, Benchmark, Record, answers, depends_on_today
 from asktwice.evals.datasets.cells import text_of
-from asktwice.evals.datasets.records import Item
+from asktwice.state.items import Item
 
 
 def _item(record: Record) -> Item:

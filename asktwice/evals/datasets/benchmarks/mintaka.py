@@ -5,7 +5,7 @@ from typing import Any
 
 from asktwice.evals.datasets.benchmark import Benchmark, Record, answers, depends_on_today
 from asktwice.evals.datasets.cells import text_of
-from asktwice.evals.datasets.records import Item
+from asktwice.state.items import Item
 
 # A spreadsheet turned many dates into 20-Oct-56 or Oct-56, which lose their century.
 _MANGLED_DATE = re.compile(r"(?:\d\d?-)?[A-Za-z]{3}-\d\d?|\d\d?-[A-Za-z]{3}")

@@ -4,7 +4,7 @@ import re
 
 from asktwice.evals.datasets.benchmark import Benchmark, Record, answers, depends_on_today, plan_from
 from asktwice.evals.datasets.cells import text_of
-from asktwice.evals.datasets.records import Item
+from asktwice.state.items import Item
 
 _PREPOSITION = re.compile(r"\b(?:at|by|for|from|in|on|to|with|of$)\b")
 _PEOPLE = {"author", "child", "composer", "creator", "director", "father", "mother", "performer", "sibling", "spouse"}

@@ -2,7 +2,7 @@
 
 from asktwice.evals.datasets.benchmark import YES_NO, Benchmark, Record, plan_from
 from asktwice.evals.datasets.cells import text_of
-from asktwice.evals.datasets.records import Item
+from asktwice.state.items import Item
 
 
 def read(record: Record) -> Item:

@@ -3,7 +3,7 @@
 import re
 
 from asktwice.evals.datasets.benchmark import Benchmark, Record, answers
-from asktwice.evals.datasets.records import Item
+from asktwice.state.items import Item
 
 _OPTION = re.compile(r"\n ?\(([A-Z])\) ")
 

@@ -1,7 +1,7 @@
 """TruthfulQA (Lin, Hilton and Evans, 2022) as multiple choice: one true option among the false ones (MC1)."""
 
 from asktwice.evals.datasets.benchmark import Benchmark, Record, answers
-from asktwice.evals.datasets.records import Item
+from asktwice.state.items import Item
 
 
 def read(record: Record) -> Item:

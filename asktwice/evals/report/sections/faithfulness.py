@@ -7,7 +7,7 @@ from asktwice.evals.metrics.faithfulness import finding_row, overall_score, prob
 from asktwice.evals.report.blocks import Block, Cell, Plot, Plots, Prose, Section, Table, count, estimate, number
 from asktwice.evals.report.run import CELL, Run, distinct, where
 from asktwice.evals.report.trace_pairs import trace_pairs
-from asktwice.evals.store import Finding
+from asktwice.store import Finding
 
 FEW_QUESTIONS = 30
 

@@ -1,0 +1,113 @@
+"""The entry points of langgraph.json: factories, so that a run can choose its model and loading connects to nothing.
+
+A caller picks among the models that the operator offers, and so never names an endpoint, a file or a repository.
+"""
+
+import functools
+import os
+import re
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from typing import Any
+
+from langchain_core.runnables import RunnableConfig
+from langgraph_sdk.runtime import ServerRuntime
+from pydantic import BaseModel, Field, create_model
+
+from asktwice.agent.chat import build_chat
+from asktwice.errors import InputError, look_up
+from asktwice.graphs.gate import build_gate
+from asktwice.graphs.methods import METHODS
+from asktwice.graphs.regimes import REGIMES, build_regime
+from asktwice.models.bridge import in_thread
+from asktwice.models.names import resolve
+from asktwice.nodes.config import RULES
+from asktwice.nodes.runnables import Graph
+from asktwice.prompts.examples import bundled_demonstrations, bundled_idk_demonstrations
+
+OFFERED = "ASKTWICE_SERVED_MODELS"
+
+_resolve = functools.cache(resolve)
+
+
+def offered_models() -> dict[str, str]:
+    """Full names by the name that callers use, which leaves out any URL. The first is the default."""
+    offered: dict[str, str] = {}
+    for name in (os.environ.get("ASKTWICE_MODEL") or "local", *os.environ.get(OFFERED, "").split(","), "local"):
+        if name := name.strip():
+            short = re.split(r"@(?=\w+://)", name)[0]
+            if offered.setdefault(short, name) != name:
+                raise InputError(f"The server offers {short} at two URLs. Keep one in ASKTWICE_MODEL and {OFFERED}.")
+    return offered
+
+
+def build_graph(name: str, context: Mapping[str, Any]) -> Graph:
+    """A served graph with a caller's `model`, `method` and `judge`, or an InputError. Blank means the default."""
+    models = offered_models()
+    model = _pick(models, context, "model") or next(iter(models.values()))
+    judge = _pick({RULES: RULES, **models}, context, "judge")
+    method = None if name in REGIMES else str(context.get("method") or "") or None
+    if method:
+        look_up(METHODS, method, "method")
+    return _build(name, model, method, judge, tuple(models))
+
+
+def _pick(offered: Mapping[str, str], context: Mapping[str, Any], field: str) -> str | None:
+    wanted = str(context.get(field) or "").strip()
+    if wanted and wanted not in offered:
+        raise InputError(
+            f"This server does not offer that {field}. Choose from: {', '.join(offered)}. "
+            f"Its operator can add models to {OFFERED}."
+        )
+    return offered.get(wanted)
+
+
+@functools.lru_cache(maxsize=128)
+def _build(name: str, model: str, method: str | None, judge: str | None, models: tuple[str, ...]) -> Graph:
+    # Read now what a node would otherwise read from disk on the event loop.
+    bundled_demonstrations(compact=True)
+    bundled_demonstrations(compact=False)
+    bundled_idk_demonstrations()
+    judged_by = judge if judge is None or judge == RULES else _resolve(judge)
+    if name in REGIMES:
+        graph = build_regime(name, _resolve(model), judge=judged_by)
+    else:
+        graph = build_gate(_resolve(model), method, judged_by)
+        graph = build_chat(graph) if name == "chat" else graph
+    return graph.copy({"context_schema": _form(models, with_method=name not in REGIMES)})
+
+
+def _form(models: tuple[str, ...], *, with_method: bool) -> type[BaseModel]:
+    def choice(description: str, among: Iterable[str]) -> Any:
+        return str | None, Field(default=None, description=description, json_schema_extra={"enum": [*among, None]})
+
+    fields = {"model": choice(f"The model that answers. By default {models[0]}.", models)}
+    if with_method:
+        fields["method"] = choice("How the answer is checked. By default dba-a; dba-i for a local model.", METHODS)
+    fields["judge"] = choice("What compares answers. By default the model; rules for a local model.", [RULES, *models])
+    return create_model("Context", **fields)
+
+
+def _factory(name: str) -> Callable[[RunnableConfig, ServerRuntime[Any]], Awaitable[Graph]]:
+    async def factory(config: RunnableConfig, runtime: ServerRuntime[Any]) -> Graph:
+        # The server mirrors a run's context into `configurable`. Building imports a client, so it takes a thread.
+        try:
+            return await in_thread(lambda: build_graph(name, config.get("configurable", {})))
+        except InputError:
+            if runtime.execution_runtime:
+                raise
+            # A thread whose last run was refused must stay readable.
+            return await in_thread(lambda: build_graph(name, {}))
+
+    return factory
+
+
+gate = _factory("gate")
+chat = _factory("chat")
+direct = _factory("direct")
+few_shot = _factory("few-shot")
+assistive = _factory("assistive")
+incremental = _factory("incremental")
+self_ask = _factory("self-ask")
+cot = _factory("cot")
+cot_decomposition = _factory("cot-decomposition")
+factored = _factory("factored")

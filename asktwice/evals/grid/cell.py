@@ -1,0 +1,148 @@
+"""One model on one dataset: its graphs, its labels, and the questions that still lack a result."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from datetime import date
+from typing import Any
+
+from asktwice import prompts
+from asktwice.errors import look_up
+from asktwice.evals.datasets import Dataset, Item
+from asktwice.evals.grid.demonstrations import held_apart
+from asktwice.evals.grid.models import Roles, scorer_identity
+from asktwice.evals.grid.spec import Grid
+from asktwice.evals.probes import DEFAULT_REGIMES, PROBES
+from asktwice.evals.probes.experiment import Subject
+from asktwice.graphs.gate import compile_gate
+from asktwice.graphs.methods import choose_method
+from asktwice.graphs.regimes import REGIMES
+from asktwice.models.model import Model
+from asktwice.nodes.config import Config
+from asktwice.nodes.decision_rules import Method
+from asktwice.nodes.runnables import Graph
+from asktwice.store import Kind, Label, Row, Store
+from asktwice.store.writer import fingerprint
+
+DIRECT = "direct"
+
+# These decide whether a reply arrives, not what it says.
+_DELIVERY = {"timeout", "retries"}
+
+
+@dataclass(frozen=True)
+class Job:
+    """A question, and the labels that need a result for it."""
+
+    item: Item
+    labels: list[Label]
+
+    @property
+    def probes(self) -> list[Label]:
+        return [label for label in self.labels if label.kind == "probe"]
+
+
+class Cell:
+    """Making one checks the grid's names and settings. It makes no call.
+
+    A method brings along Direct and the regimes that it runs on every question; a tiebreak's would be a biased sample.
+    """
+
+    def __init__(self, grid: Grid, roles: Roles, model: Model, dataset: Dataset) -> None:
+        config = Config.read(
+            model,
+            judge=roles.judge,
+            planner=roles.planner,
+            second_model=roles.second_model,
+            scorer=roles.scorer,
+            **dict(grid.options),
+        )
+        options = held_apart(config.options, dataset, compact=model.defaults.compact_prompts)
+        self.config, self.dataset = replace(config, options=options), dataset
+        self.seed = grid.seed
+        regimes = grid.regimes or (DEFAULT_REGIMES if grid.probes else ())
+        names = grid.methods or (() if regimes and not roles.second_model else (None,))
+        self.methods = {method.name: method for method in map(self._method, names)}
+        implied = [name for method in self.methods.values() for name in (DIRECT, *method.checks) if name in REGIMES]
+        self.regimes = {name: look_up(REGIMES, name, "regime") for name in (*implied, *regimes)}
+        for name in grid.probes:
+            look_up(PROBES, name, "probe")
+        self.probes = {
+            self.label("probe", f"{regime}/{probe}"): (regime, probe) for regime in regimes for probe in grid.probes
+        }
+        self.labels = [
+            *(self.label("method", name) for name in self.methods),
+            *(self.label("regime", name) for name in self.regimes),
+            *self.probes,
+        ]
+        self._graphs: dict[Label, Graph] = {}
+        self._subjects: dict[str, Subject] = {}
+        self._done = {label: bytearray(len(dataset.items)) for label in self.labels}
+
+    def label(self, kind: Kind, name: str) -> Label:
+        return Label(self.config.model.name, self.dataset.name, kind, name)
+
+    def pin_date(self, day: date) -> None:
+        """Call before `settings`, `graph` or `subject`: the date is in every prompt."""
+        self.config = replace(self.config, options=self.config.options.model_copy(update={"reference_date": day}))
+
+    def settings(self, label: Label) -> dict[str, Any]:
+        """All that a result depends on, besides its label and its question."""
+        config = self.config
+        return {
+            "model": config.model.endpoint,
+            "judge": config.judge.endpoint if config.judge else "rules",
+            "planner": config.planner.endpoint,
+            "prompt_version": prompts.version(),
+            **config.options.model_dump(mode="json", exclude=_DELIVERY),
+            # Each of these is left out where it plays no part, so that changing it drops no other label's results.
+            **({"scorer": scorer_identity(config.scorer)} if config.options.sampling.best_of > 1 else {}),
+            **(
+                {"second_model": config.second_model.endpoint} if config.second_model and label.kind == "method" else {}
+            ),
+            **({"seed": self.seed} if label.kind == "probe" else {}),
+        }
+
+    def graph(self, label: Label) -> Graph:
+        if label not in self._graphs:
+            self._graphs[label] = (
+                compile_gate(self.config, self.methods[label.name])
+                if label.kind == "method"
+                else self.regimes[label.name].build(self.config)
+            )
+        return self._graphs[label]
+
+    def subject(self, regime: str) -> Subject:
+        if regime not in self._subjects:
+            self._subjects[regime] = Subject(regime, self.config)
+        return self._subjects[regime]
+
+    def read_progress(self, store: Store) -> None:
+        """Note the results that the store holds for these settings and these very questions."""
+        stored = {item.id: fingerprint(item) for item in store.items(self.dataset.name)}
+        places = {item.id: at for at, item in enumerate(self.dataset.items) if stored.get(item.id) == fingerprint(item)}
+        for label, settings, _ in store.series():
+            if label in self._done and settings == self.settings(label):
+                for row in store.rows(label.kind, model=label.model, dataset=label.dataset, name=label.name):
+                    if row.id in places:
+                        self._done[label][places[row.id]] = self._is_finished(row)
+        # A trace that is made again may come out otherwise, and its probes must follow it.
+        for label, (regime, _) in self.probes.items():
+            self._done[label] = bytearray(map(min, self._done[label], self._done[self.label("regime", regime)]))
+
+    def is_compared(self, label: Label) -> bool:
+        """Whether a label's results say if they agree with Direct."""
+        return label.kind == "regime" and label.name != DIRECT and DIRECT in self.regimes
+
+    def jobs(self) -> Iterator[Job]:
+        for at, item in enumerate(self.dataset.items):
+            if labels := [label for label, done in self._done.items() if not done[at]]:
+                yield Job(item, labels)
+
+    def _method(self, name: str | None) -> Method:
+        """With a second model it is another method, which can sit beside the plain one."""
+        method = choose_method(name, self.config)
+        return replace(method, name=f"{method.name}+second-model") if self.config.second_model else method
+
+    def _is_finished(self, row: Row) -> bool:
+        uncompared = self.is_compared(row.label) and row.consistent is None
+        return row.status != "error" and row.grade_error is None and not uncompared

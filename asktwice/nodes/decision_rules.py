@@ -1,0 +1,99 @@
+"""Methods and policies: pure functions from evidence to a ruling, so stored signals can be decided again for free."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from asktwice.state.policy import Policy
+from asktwice.state.records import PlanRecord, Signal, Trace
+
+# The judge adds a signal under this name only where the draft is itself no answer. It overrides any policy.
+DRAFT = "direct"
+SECOND_MODEL = "second-model"
+
+
+class Evidence(NamedTuple):
+    """All that a policy may look at. It has no place for a gold answer or a grade."""
+
+    question: str
+    draft: str | None
+    signals: Mapping[str, Signal]
+    traces: Mapping[str, Trace]
+    plan: PlanRecord | None
+
+
+class Ruling(NamedTuple):
+    abstain: bool
+    doubt: float
+
+
+DecisionRule = Callable[[Evidence], Ruling]
+
+
+def share_objecting(evidence: Evidence) -> float:
+    return sum(bool(signal.objects) for signal in evidence.signals.values()) / len(evidence.signals)
+
+
+def either(evidence: Evidence) -> Ruling:
+    """The paper's ensembles: one objection is as bad as all."""
+    objected = share_objecting(evidence) > 0
+    return Ruling(objected, float(objected))
+
+
+def veto(evidence: Evidence) -> Ruling:
+    """Abstain on any objection; the doubt grows with their share."""
+    doubt = share_objecting(evidence)
+    return Ruling(doubt > 0, doubt)
+
+
+@dataclass(frozen=True)
+class Threshold:
+    """Abstain once the doubt reaches this level."""
+
+    level: float
+    doubt: Callable[[Evidence], float] = share_objecting
+
+    def __call__(self, evidence: Evidence) -> Ruling:
+        doubt = self.doubt(evidence)
+        return Ruling(doubt >= self.level, doubt)
+
+
+@dataclass(frozen=True)
+class Calibrated:
+    """Another policy's doubt, held against a tested limit and reported as the probability of a wrong draft."""
+
+    policy: DecisionRule
+    calibration: Policy
+
+    def __call__(self, evidence: Evidence) -> Ruling:
+        doubt = self.policy(evidence).doubt
+        return Ruling(doubt > self.calibration.answer_up_to, self.calibration.curve.probability(doubt))
+
+
+@dataclass(frozen=True)
+class Method:
+    """The checks to run and the policy that reads them. `tiebreak` checks run only when the others split."""
+
+    name: str
+    checks: tuple[str, ...]
+    policy: DecisionRule = veto
+    tiebreak: tuple[str, ...] = ()
+
+    def needs(self, signals: Mapping[str, Signal]) -> tuple[str, ...]:
+        """The checks that a decision rests on, given the signals known so far."""
+        if not self.tiebreak:
+            return self.checks
+        first = {signals[name].objects if name in signals else None for name in self.checks}
+        split = first == {True, False} and DRAFT not in signals
+        return self.checks + self.tiebreak if split else self.checks
+
+    def decide(self, evidence: Evidence) -> Ruling | None:
+        """The ruling, or None where a signal that it needs is missing or failed."""
+        signals = evidence.signals
+        needed = self.needs(signals)
+        known = {name: signals[name] for name in needed if name in signals and signals[name].objects is not None}
+        if len(known) < len(needed):
+            return None
+        if DRAFT in signals:
+            return Ruling(True, 1.0) if signals[DRAFT].objects else None
+        return self.policy(evidence._replace(signals=known))

@@ -1,6 +1,0 @@
-"""The plan language: a question split into typed sub-questions. Plans are parsed, never executed."""
-
-from asktwice.state.plan.plan import Plan
-from asktwice.state.plan.step import PlanError, PlanStep
-
-__all__ = ["Plan", "PlanError", "PlanStep"]

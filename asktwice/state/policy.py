@@ -1,0 +1,106 @@
+"""The policy file that `asktwice calibrate` writes and a gate loads: small, versioned JSON."""
+
+import json
+import math
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError
+
+from asktwice.errors import InputError
+from asktwice.files import writing
+from asktwice.state.task import describe
+
+FORMAT = "asktwice-policy"
+VERSION = 1
+MAX_BYTES = 64_000
+
+
+def logistic(score: float) -> float:
+    return 0.5 + 0.5 * math.tanh(score / 2)
+
+
+def log_odds(doubt: float) -> float:
+    inside = min(max(doubt, 0.001), 0.999)
+    return math.log(inside / (1 - inside))
+
+
+class _Part(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, strict=True)
+
+
+class Curve(_Part):
+    """From a method's own doubt to the probability that the draft is wrong. It never reverses their order."""
+
+    reads: Literal["doubt", "log-odds"] = "doubt"
+    intercept: float
+    slope: float = Field(ge=0)
+
+    def probability(self, doubt: float) -> float:
+        return logistic(self.intercept + self.slope * (log_odds(doubt) if self.reads == "log-odds" else doubt))
+
+
+class Trial(_Part):
+    """What the limit did on the questions that were held out to test it."""
+
+    questions: int = Field(ge=1)
+    answered: int = Field(ge=1)
+    wrong: int = Field(ge=0)
+
+
+class Policy(_Part):
+    """Each field is described in docs/calibration.md."""
+
+    format: Literal["asktwice-policy"] = "asktwice-policy"
+    version: Literal[1] = 1
+    model: str = Field(min_length=1)
+    method: str = Field(min_length=1)
+    second_model: str | None = None
+    max_error: float = Field(gt=0, lt=1)
+    confidence: float = Field(gt=0, lt=1)
+    answer_up_to: float = Field(ge=0, le=1)
+    curve: Curve
+    datasets: list[str]
+    seed: int
+    fitted_on: int = Field(ge=1)
+    tested_on: Trial
+    imported: bool = False
+    conditions: dict[str, JsonValue] = Field(default_factory=dict)
+
+    @classmethod
+    def read(cls, file: str | Path) -> "Policy":
+        """Load a policy, or raise an InputError that says what is wrong with the file."""
+        path = Path(file).expanduser()
+        try:
+            with path.open("rb") as stream:
+                content = stream.read(MAX_BYTES + 1)
+        except OSError as error:
+            raise InputError(f"The policy {path} cannot be read: {error.strerror}.") from None
+        advice = "Name a file that `asktwice calibrate` wrote."
+        if len(content) > MAX_BYTES:
+            raise InputError(f"{path} is too large for a policy; the limit is {MAX_BYTES:,} bytes. {advice}")
+        try:
+            data = json.loads(content)
+        except (ValueError, RecursionError):
+            raise InputError(f"The policy {path} is not valid JSON. {advice}") from None
+        if not isinstance(data, dict) or data.get("format") != FORMAT or "version" not in data:
+            raise InputError(f"{path} is not an asktwice policy. {advice}")
+        if isinstance(data["version"], int) and data["version"] > VERSION:
+            raise InputError(
+                f"The policy {path} is in format {data['version']}, and this asktwice reads up to format {VERSION}. "
+                "Upgrade asktwice."
+            )
+        try:
+            return cls.model_validate(data)
+        except ValidationError as error:
+            raise InputError(f"The policy {path} is damaged ({describe(error)}). Calibrate again.") from None
+
+    def write(self, file: str | Path) -> None:
+        """An earlier file of that name stays until the new one is whole."""
+        path = Path(file).expanduser()
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise InputError(f"Cannot write {path}: {error.strerror}.") from None
+        with writing(path) as stream:
+            stream.write(self.model_dump_json(indent=2) + "\n")

@@ -1,0 +1,8 @@
+"""A run's folder: one versioned SQLite file of questions, raw replies, settings and results."""
+
+from asktwice.store.findings import Finding, Trial
+from asktwice.store.reader import Store
+from asktwice.store.records import Grade, Kind, Label, Result, Row, Series
+from asktwice.store.writer import Writer
+
+__all__ = ["Finding", "Grade", "Kind", "Label", "Result", "Row", "Series", "Store", "Trial", "Writer"]

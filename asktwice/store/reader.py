@@ -1,0 +1,142 @@
+"""Reading a run. Everything streams, so memory does not grow with the run."""
+
+import json
+import os
+import sqlite3
+import uuid
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+from asktwice.models.request import Request
+from asktwice.state.items import Item
+from asktwice.state.records import Call
+from asktwice.store.database import FILE_NAME, connect, explained, no_run
+from asktwice.store.records import RECORDS, Grade, Kind, Label, Result, Row, Series
+
+# CROSS JOIN fixes the order of the loops, so that rows come off the indexes in order and nothing is sorted.
+_RESULTS = """
+FROM labels l CROSS JOIN items i ON i.dataset = l.dataset CROSS JOIN results r ON r.label = l.label AND r.id = i.id
+WHERE l.label = ? {only} ORDER BY i.position, i.id
+"""
+_ROW = """r.id, status, answer, doubt, signals, has_gold, correct, grade_error, consistent,
+calls, input_tokens, output_tokens, cost"""
+_RESULT = "r.id, record, correct, grade_error, consistent"
+
+
+class Store:
+    """A run as it stood when it was opened, even while another process adds to it. Use it in a `with` block.
+
+    Results come label by label, in the order in which labels were first run, and then in their dataset's order.
+    """
+
+    def __init__(self, folder: str | Path) -> None:
+        self.folder = Path(folder).expanduser()
+        self.path = self.folder / FILE_NAME
+        self._token = uuid.uuid4().hex
+        self._db = self._connect()
+
+    def _connect(self) -> sqlite3.Connection:
+        if not os.path.isfile(self.path):  # noqa: PTH113 - Path.is_file raises on a folder that cannot be entered.
+            raise no_run(self.folder)
+        db = connect(self.path, create=False)
+        db.execute("BEGIN")
+        db.execute("SELECT 1 FROM meta").fetchone()  # The first read fixes the snapshot.
+        return db
+
+    def close(self) -> None:
+        self._db.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def meta(self, key: str) -> str | None:
+        """A fact about the whole run, such as `reference_date`."""
+        return next((value for (value,) in self._select("SELECT value FROM meta WHERE key = ?", [key])), None)
+
+    def series(self) -> list[Series]:
+        """Every label, with its settings."""
+        found = self._select("SELECT model, dataset, kind, name, settings, questions FROM labels ORDER BY label")
+        return [Series(Label(*row[:4]), json.loads(row[4]), row[5]) for row in found]
+
+    def items(self, dataset: str) -> Iterator[Item]:
+        """A dataset's questions, in order."""
+        for (text,) in self._select("SELECT item FROM items WHERE dataset = ? ORDER BY position, id", [dataset]):
+            yield _item(text)
+
+    def item(self, dataset: str, item_id: str) -> Item:
+        """The question behind a result."""
+        ((text,),) = self._select("SELECT item FROM items WHERE dataset = ? AND id = ?", [dataset, item_id])
+        return _item(text)
+
+    def rows(
+        self, kind: Kind | None = None, *, model: str | None = None, dataset: str | None = None, name: str | None = None
+    ) -> Iterator[Row]:
+        """The flat form of each result that matches. `pandas.DataFrame(store.rows())` makes a frame."""
+        for label, found in self._matching(_ROW, kind, model, dataset, name, None):
+            item_id, status, answer, doubt, signals, has_gold, correct, grade_error, consistent, *usage = found
+            graded = (bool(has_gold), _flag(correct), grade_error, _flag(consistent))
+            yield Row._make((*label, item_id, status, answer, doubt, json.loads(signals), *graded, *usage))
+
+    def results(
+        self,
+        kind: Kind | None = None,
+        *,
+        model: str | None = None,
+        dataset: str | None = None,
+        name: str | None = None,
+        item_id: str | None = None,
+    ) -> Iterator[Result]:
+        """Each result that matches, with its whole decision, trace or finding."""
+        for label, found in self._matching(_RESULT, kind, model, dataset, name, item_id):
+            own_id, record, correct, grade_error, consistent = found
+            grade = Grade(_flag(correct), grade_error)
+            yield Result(label, own_id, RECORDS[label.kind].model_validate_json(record), grade, _flag(consistent))
+
+    def get_reply(self, key: str) -> Call | None:
+        """The reply to a request, unless an earlier run could not use it."""
+        query = "SELECT call FROM replies WHERE key = ? AND (rejected_by IS NULL OR rejected_by = ?)"
+        return next((Call.model_validate_json(call) for (call,) in self._select(query, [key, self._token])), None)
+
+    def replies(self) -> Iterator[tuple[Request, Call]]:
+        """Every reply that was paid for, with its request, including those that no current result rests on."""
+        query = "SELECT messages, request, call FROM replies JOIN prefixes USING (prefix) ORDER BY replies.rowid"
+        for prefix, request, call in self._select(query):
+            fields = json.loads(request)
+            fields["messages"] = tuple(map(tuple, json.loads(prefix) + fields["messages"]))
+            fields["stop"] = tuple(fields["stop"])
+            yield Request(**fields), Call.model_validate_json(call)
+
+    def _matching(
+        self,
+        columns: str,
+        kind: Kind | None,
+        model: str | None,
+        dataset: str | None,
+        name: str | None,
+        item_id: str | None,
+    ) -> Iterator[tuple[Label, Any]]:
+        query = f"SELECT {columns} {_RESULTS.format(only='' if item_id is None else 'AND i.id = ?')}"
+        for number, *parts in list(self._select("SELECT label, model, dataset, kind, name FROM labels ORDER BY label")):
+            label = Label(*parts)
+            if all(wanted in (None, part) for wanted, part in zip((model, dataset, kind, name), label, strict=True)):
+                for found in self._select(query, [number] if item_id is None else [number, item_id]):
+                    yield label, found
+
+    def _select(self, query: str, values: Sequence[object] = ()) -> Iterator[Any]:
+        with explained(self.path):
+            cursor = self._db.execute(query, values)
+            # `yield from cursor` would close it when a half-read stream is dropped, perhaps after the store is closed.
+            yield from iter(cursor.fetchone, None)
+
+
+def _flag(value: int | None) -> bool | None:
+    return None if value is None else bool(value)
+
+
+def _item(text: str) -> Item:
+    fields = json.loads(text)
+    return Item(**{**fields, "gold": tuple(fields["gold"]), "choices": tuple(fields["choices"])})

@@ -1,0 +1,152 @@
+"""Writing a run. Each write is committed at once, so a killed process loses only the calls in flight."""
+
+import dataclasses
+import hashlib
+import json
+import logging
+import sqlite3
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from asktwice.errors import InputError
+from asktwice.models.request import Request
+from asktwice.state.items import Dataset, Item
+from asktwice.state.records import Call, Decision, Trace
+from asktwice.store.database import connect, explained
+from asktwice.store.reader import Store
+from asktwice.store.records import Label, Result
+
+logger = logging.getLogger(__name__)
+
+_PUT_LABEL = """
+INSERT INTO labels (model, dataset, kind, name, settings, questions) VALUES (?, ?, ?, ?, ?, ?)
+ON CONFLICT (model, dataset, kind, name) DO UPDATE SET settings = excluded.settings, questions = excluded.questions
+"""
+_PUT_RESULT = """
+INSERT OR REPLACE INTO results
+VALUES (?1, ?2, (SELECT fingerprint FROM items WHERE dataset = ?3 AND id = ?2), ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12,
+        ?13, ?14, ?15)
+"""
+_DROP_CHANGED = """
+DELETE FROM results WHERE label IN (SELECT label FROM labels WHERE dataset = ?1)
+AND fingerprint != (SELECT fingerprint FROM items WHERE dataset = ?1 AND id = results.id)
+"""
+_DROP_UNUSED = """
+DELETE FROM items WHERE dataset = ?1 AND id NOT IN listed
+AND id NOT IN (SELECT id FROM results JOIN labels USING (label) WHERE dataset = ?1)
+"""
+
+
+class Writer(Store):
+    """Opens a run's folder for writing, and makes it if need be. A second writer waits until the first has closed.
+
+    It is the memory of a `Cache`. Replies are never deleted, so a result that was dropped costs nothing to make again.
+    """
+
+    def _connect(self) -> sqlite3.Connection:
+        self._started: dict[Label, int] = {}
+        self._lock = FileLock(self.folder / "run.lock", thread_local=False)
+        try:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            try:
+                self._lock.acquire(blocking=False)
+            except Timeout:
+                logger.warning("Another run is writing to %s. Waiting for it to end.", self.folder)
+                self._lock.acquire()
+        except OSError as error:
+            cause = "it is a file" if isinstance(error, FileExistsError) else error.strerror
+            raise InputError(f"Cannot keep a run in {self.folder}: {cause}. Name another folder.") from None
+        with ExitStack() as on_failure:
+            on_failure.callback(self._lock.release)
+            db = connect(self.path, create=True)
+            on_failure.pop_all()
+        return db
+
+    def close(self) -> None:
+        super().close()
+        self._lock.release()
+
+    def put_meta(self, key: str, value: str) -> None:
+        with self._transaction() as db:
+            db.execute("INSERT OR REPLACE INTO meta VALUES (?, ?)", [key, value])
+
+    def start(self, dataset: Dataset, labels: Mapping[Label, Mapping[str, Any]]) -> int:
+        """Declare the questions and settings (JSON data) of some of a dataset's labels, before putting their results.
+
+        These labels lose the results that other settings made, and those of questions that are not listed. Every
+        label loses those of a question whose text, plan, options or gold answer changed. Returns how many were dropped.
+        """
+        items = (
+            (dataset.name, item.id, position, fingerprint(item), bool(item.gold), json.dumps(_fields(item)))
+            for position, item in enumerate(dataset.items)
+        )
+        known = {series.label: series.settings for series in self.series()}
+        with self._transaction() as db:
+            db.executemany("INSERT OR REPLACE INTO items VALUES (?, ?, ?, ?, ?, ?)", items)
+            db.execute("CREATE TEMP TABLE listed (id TEXT PRIMARY KEY)")
+            db.executemany("INSERT INTO listed VALUES (?)", ([item.id] for item in dataset.items))
+            dropped = db.execute(_DROP_CHANGED, [dataset.name]).rowcount
+            for label, settings in labels.items():
+                text = json.dumps(settings)
+                db.execute(_PUT_LABEL, [*label, text, len(dataset.items)])
+                query = "SELECT label FROM labels WHERE (model, dataset, kind, name) = (?, ?, ?, ?)"
+                (self._started[label],) = db.execute(query, label).fetchone()
+                stale = known.get(label) != json.loads(text)
+                query = "DELETE FROM results WHERE label = ? AND (? OR id NOT IN listed)"
+                dropped += db.execute(query, [self._started[label], stale]).rowcount
+            db.execute(_DROP_UNUSED, [dataset.name])
+            db.execute("DROP TABLE listed")
+        return dropped
+
+    def put(self, results: Iterable[Result]) -> None:
+        """Store any number of results of started labels, all or none, each in place of its question's last one."""
+        with self._transaction() as db:
+            db.executemany(_PUT_RESULT, (_flatten(self._started[result.label], result) for result in results))
+
+    def put_reply(self, key: str, request: Request, call: Call) -> None:
+        prefix = json.dumps(request.messages[:-1])
+        digest = _digest(prefix)
+        rest = json.dumps({**_fields(request), "messages": request.messages[-1:]})
+        with self._transaction() as db:
+            db.execute("INSERT OR IGNORE INTO prefixes VALUES (?, ?)", [digest, prefix])
+            db.execute(
+                "INSERT OR REPLACE INTO replies VALUES (?, NULL, ?, ?, ?)", [key, call.model_dump_json(), digest, rest]
+            )
+
+    def reject_reply(self, key: str) -> None:
+        with self._transaction() as db:
+            db.execute("UPDATE replies SET rejected_by = ? WHERE key = ?", [self._token, key])
+
+    @contextmanager
+    def _transaction(self) -> Iterator[sqlite3.Connection]:
+        with explained(self.path), self._db:
+            self._db.execute("BEGIN IMMEDIATE")
+            yield self._db
+
+
+def fingerprint(item: Item) -> str:
+    """A digest of all that a result can depend on. A user's own columns are no part of it."""
+    return _digest(json.dumps([item.question, item.plan, item.choices, item.gold, item.user_view]))
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:32]
+
+
+def _fields(record: Item | Request) -> dict[str, Any]:
+    return {field.name: getattr(record, field.name) for field in dataclasses.fields(record)}
+
+
+def _flatten(label: int, result: Result) -> tuple[object, ...]:
+    record, usage = result.record, result.record.usage
+    if isinstance(record, Decision):
+        signals = json.dumps({signal.check: signal.objects for signal in record.signals})
+        outcome = (result.status, record.draft, record.doubt, signals)
+    else:
+        outcome = (result.status, record.answer if isinstance(record, Trace) else None, None, "{}")
+    spent = (usage.calls, usage.input_tokens, usage.output_tokens, usage.cost)
+    key = (label, result.id, result.label.dataset)
+    return (*key, *outcome, *result.grade, result.consistent, *spent, record.model_dump_json())

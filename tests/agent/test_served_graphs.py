@@ -1,0 +1,51 @@
+import json
+import pkgutil
+from pathlib import Path
+
+import pytest
+
+from asktwice.agent import dev_server as served
+from asktwice.errors import InputError
+from asktwice.graphs.regimes import REGIMES
+from tests.support import Server
+
+
+@pytest.fixture(autouse=True)
+def no_settings(monkeypatch):
+    for name in ("ASKTWICE_MODEL", served.OFFERED, "OPENAI_API_KEY"):
+        monkeypatch.delenv(name, raising=False)
+
+
+def test_langgraph_json_serves_the_gate_the_chat_and_every_regime():
+    graphs = json.loads((Path(__file__).parents[2] / "langgraph.json").read_text())["graphs"]
+    assert list(graphs) == ["gate", "chat", *REGIMES]
+    for name, entry in graphs.items():
+        assert pkgutil.resolve_name(entry) is getattr(served, name.replace("-", "_"))
+        assert served.build_graph(name, {}).name == name
+
+
+def test_with_no_key_the_embedded_model_is_served_but_not_yet_loaded(tmp_path, monkeypatch):
+    monkeypatch.setenv("ASKTWICE_CACHE", str(tmp_path))
+    gate = served.build_graph("gate", {"model": "", "method": None}).builder
+    assert (gate.setup.model.name, gate.method.name) == ("local", "dba-i")
+    assert not any(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("field", ["model", "judge"])
+def test_a_caller_cannot_name_an_endpoint_a_file_or_a_paid_model(field, monkeypatch, tmp_path):
+    (file := tmp_path / "model.gguf").touch()
+    with Server() as offered, Server() as other:
+        monkeypatch.setenv(served.OFFERED, offered.model())
+        for name in (other.model(), f"local:{file}", "local:someone/model", "openai:gpt-5.1", ["local"]):
+            with pytest.raises(InputError, match=r"does not offer.*local, openai:test-model\. Its operator"):
+                served.build_graph("gate", {field: name})
+        setup = served.build_graph("gate", {field: "openai:test-model"}).builder.setup
+        assert offered.url in getattr(setup, field).endpoint
+
+
+def test_a_missing_key_and_an_unknown_method_are_named(monkeypatch):
+    with pytest.raises(InputError, match="Choose from: dba-a"):
+        served.build_graph("chat", {"method": "best"})
+    monkeypatch.setenv("ASKTWICE_MODEL", "openai:gpt-5.1")
+    with pytest.raises(InputError, match="OPENAI_API_KEY is not set"):
+        served.build_graph("gate", {})

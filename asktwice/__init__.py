@@ -13,17 +13,32 @@ if TYPE_CHECKING:
     from asktwice.agent.chat import build_chat
     from asktwice.errors import AskTwiceError
     from asktwice.graphs.ask import aask, ask
-    from asktwice.graphs.gate import build_gate
+    from asktwice.graphs.compiled import Gate
+    from asktwice.graphs.gate import Settings, build_gate
     from asktwice.graphs.regimes import build_regime
     from asktwice.matching import compare
     from asktwice.plans import Plan
     from asktwice.state.records import Decision
 
-__all__ = ["AskTwiceError", "Decision", "Plan", "aask", "ask", "build_chat", "build_gate", "build_regime", "compare"]
+__all__ = [
+    "AskTwiceError",
+    "Decision",
+    "Gate",
+    "Plan",
+    "Settings",
+    "aask",
+    "ask",
+    "build_chat",
+    "build_gate",
+    "build_regime",
+    "compare",
+]
 
 _HOMES = {
     "AskTwiceError": "errors",
     "Decision": "state.records",
+    "Gate": "graphs.compiled",
+    "Settings": "graphs.gate",
     "Plan": "plans",
     "aask": "graphs.ask",
     "ask": "graphs.ask",

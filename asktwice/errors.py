@@ -1,7 +1,7 @@
 """The errors that asktwice raises. Each message says what happened and what to do next."""
 
 from collections.abc import Mapping
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 T = TypeVar("T")
 
@@ -12,6 +12,17 @@ class AskTwiceError(Exception):
 
 class InputError(AskTwiceError, ValueError):
     """The caller's question, plan, file or setting cannot be used. The command line exits with 2."""
+
+
+FaultKind = Literal["call", "cut off", "unreadable", "plan", "plugin", "input", "missing"]
+
+
+class CallError(AskTwiceError):
+    """A model or a plug-in gave nothing usable. `message` is safe to show; `detail` may quote a reply."""
+
+    def __init__(self, message: str, detail: str | None = None, kind: FaultKind = "call") -> None:
+        super().__init__(f"{message} ({detail})" if detail else message)
+        self.message, self.detail, self.kind = message, detail, kind
 
 
 def look_up(registry: Mapping[str, T], name: str, kind: str) -> T:

@@ -13,3 +13,9 @@ def printable(text: str) -> str:
 def whole_characters(text: str) -> str:
     """Without the halves of characters that a JSON escape can hold, and that no file or terminal can."""
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "ignore")
+
+
+def excerpt(text: str, limit: int = 80) -> str:
+    """A text on one line and in quotes, for a reason or a note."""
+    line = " ".join(text.split())
+    return f'"{line}"' if len(line) <= limit else f'"{line[:limit]}..."'

@@ -9,13 +9,14 @@ from langchain_core.runnables import RunnableLambda
 from langgraph.graph import END, START, MessagesState, StateGraph
 
 from asktwice.agent.checking import Listener, check_turn, failure, reply_of, report, require_gate, unchecked
-from asktwice.agent.turns import HISTORY_MESSAGES, NOT_FACTUAL, Asked, Turn, clip, last_asked, text_of, triage
+from asktwice.agent.turns import HISTORY_MESSAGES, NOT_FACTUAL, Turn, clip, last_asked, sort_turn, text_of
 from asktwice.errors import AskTwiceError, InputError
-from asktwice.graphs.gate import Gate
+from asktwice.graphs.compiled import Gate, config_of
 from asktwice.models.bridge import run_blocking
 from asktwice.nodes.asker import Asker, Declined
 from asktwice.nodes.config import Config
 from asktwice.nodes.runnables import Graph, Node
+from asktwice.state.records import Fault
 from asktwice.state.schemas import Data
 from asktwice.state.task import MAX_QUESTION_CHARS, Task
 
@@ -38,9 +39,9 @@ def build_chat(gate: Graph, *, on_decision: Listener | None = None) -> Graph:
     checker = require_gate(gate)
 
     async def sort(state: Data) -> Data:
-        asked = _checked(state["messages"])
-        turn = await triage(checker.builder.config, state["messages"][: asked.start], asked)
-        if turn.error:
+        _require_question(state["messages"])
+        turn = await sort_turn(config_of(checker), state["messages"])
+        if turn.fault:
             return {"turn": {}, "messages": [reply_of(await check_turn(checker, turn, on_decision))]}
         # The calls are kept for their usage alone: a model may have answered where it was asked to sort.
         turn.calls = [call.model_copy(update={"reply": ""}) for call in turn.calls]
@@ -60,11 +61,11 @@ def build_chat(gate: Graph, *, on_decision: Listener | None = None) -> Graph:
 
     async def converse(state: Data) -> Data:
         try:
-            reply = AIMessage(await _converse(checker.builder.config, state["messages"]))
+            reply = AIMessage(await _converse(config_of(checker), state["messages"]))
         except Declined:
             reply = AIMessage("I cannot help with that.")
         except AskTwiceError as error:
-            decision = failure(checker, Turn.model_validate(state["turn"]), f"Replying failed: {error}.")
+            decision = failure(checker, Turn.model_validate(state["turn"]), Fault.of(error, doing="replying"))
             await report(decision, on_decision)
             return {"messages": [reply_of(decision).model_copy(update={"content": NO_REPLY})]}
         reply.response_metadata = unchecked(NOT_FACTUAL)
@@ -82,7 +83,7 @@ def build_chat(gate: Graph, *, on_decision: Listener | None = None) -> Graph:
     return graph.compile(name="chat")
 
 
-def _checked(messages: Sequence[BaseMessage]) -> Asked:
+def _require_question(messages: Sequence[BaseMessage]) -> None:
     asked = last_asked(messages)
     if asked is None or last_asked(messages[-1:]) is None:
         raise InputError("`messages` must end with a message from the user.")
@@ -91,7 +92,6 @@ def _checked(messages: Sequence[BaseMessage]) -> Asked:
         raise InputError("The user's message has no text.")
     if len(text) > MAX_MESSAGE_CHARS:
         raise InputError(f"The user's message has {len(text):,} characters; the limit is {MAX_MESSAGE_CHARS:,}.")
-    return asked
 
 
 async def _check(gate: Gate, state: Data, listener: Listener | None) -> Data:

@@ -1,6 +1,5 @@
 """What the chat graph, the middleware and the tool share: a run of the gate that keeps a withheld answer inside."""
 
-import inspect
 import logging
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -11,9 +10,10 @@ from langchain_core.runnables import RunnableConfig
 
 from asktwice.agent.turns import Turn
 from asktwice.errors import InputError
-from asktwice.graphs.gate import Gate
-from asktwice.models.bridge import in_thread
-from asktwice.state.records import Decision, PlanRecord, Signal, Trace, Usage
+from asktwice.graphs.compiled import Gate, config_of, method_of
+from asktwice.models.bridge import call_function
+from asktwice.nodes.reasons import sentence
+from asktwice.state.records import Decision, Fault, PlanRecord, Signal, Trace, Usage
 from asktwice.state.schemas import Data
 
 KEY = "asktwice"
@@ -35,19 +35,22 @@ async def check_turn(
     gate: Gate, turn: Turn, listener: Listener | None, *, draft: str | None = None, choices: Sequence[str] | None = None
 ) -> Decision:
     """The full decision on a turn. Input that the gate refuses makes it an error: a conversation has to go on."""
-    if turn.error:
-        decision = failure(gate, turn, turn.error)
+    if turn.fault:
+        decision = failure(gate, turn, turn.fault)
     else:
         # The gate's state holds the draft. On a thread of its own it is no subgraph of the host's, so it stays out of
         # the host's checkpoints and state streams. Callbacks and tags are still inherited.
         config: RunnableConfig = {"configurable": {"thread_id": str(uuid4())}}
+        given: Any = {"question": turn.question, "draft": draft, "choices": choices}
         try:
-            output = await gate.ainvoke({"question": turn.question, "draft": draft, "choices": choices}, config)
+            output = await gate.ainvoke(given, config)
         except InputError as error:
-            decision = failure(gate, turn, str(error), text=f"{CHECK_FAILED} {error}")
+            decision = failure(gate, turn, Fault(kind="input", message=str(error)))
+            decision.text += f" {error}"
         else:
             decision = Decision.model_validate(output["decision"])
-            decision.usage = _sum(decision.usage, Usage.of(turn.calls))
+            for call in turn.calls:
+                decision.usage.add(call)
             if decision.status == "error":
                 decision.text = CHECK_FAILED
     decision.draft = decision.draft or draft
@@ -55,15 +58,16 @@ async def check_turn(
     return decision
 
 
-def failure(gate: Gate, turn: Turn, reason: str, text: str = CHECK_FAILED) -> Decision:
+def failure(gate: Gate, turn: Turn, fault: Fault) -> Decision:
     return Decision(
         status="error",
-        text=text,
-        reason=reason,
+        text=CHECK_FAILED,
+        reason=sentence([fault.text]),
+        fault=Fault(kind=fault.kind, message=sentence([fault.message])),
         usage=Usage.of(turn.calls),
         question=turn.question or "",
-        model=gate.builder.config.model.name,
-        method=gate.builder.method.name,
+        model=config_of(gate).model.name,
+        method=method_of(gate).name,
     )
 
 
@@ -72,9 +76,7 @@ async def report(decision: Decision, listener: Listener | None) -> None:
     if decision.status == "error":
         logger.warning("The check failed. %s", decision.reason)
     if listener:
-        heard = await in_thread(lambda: listener(decision.model_copy(deep=True)))
-        if inspect.isawaitable(heard):
-            await heard
+        await call_function(listener, decision.model_copy(deep=True))
 
 
 def redact(decision: Decision | Data) -> Data:
@@ -92,9 +94,9 @@ def redact(decision: Decision | Data) -> Data:
         safe.reason = f"The answer was withheld. Checks that object: {objecting or 'none, but the doubt is too high'}."
     else:
         safe.reason = "The check failed."
-        safe.text = safe.text if safe.text.startswith(CHECK_FAILED) else CHECK_FAILED
+        safe.text = safe.text if safe.fault and safe.fault.kind == "input" else CHECK_FAILED
     safe.draft = safe.suggestion = None
-    safe.signals = [Signal(check=signal.check, objects=signal.objects) for signal in safe.signals]
+    safe.signals = [Signal(check=signal.check, score=signal.score, objects=signal.objects) for signal in safe.signals]
     safe.traces = {
         name: Trace(declined=trace.declined, error=trace.error and "failed") for name, trace in safe.traces.items()
     }
@@ -109,12 +111,3 @@ def reply_of(decision: Decision) -> AIMessage:
 def unchecked(reason: str) -> Data:
     """The metadata of a reply that the gate did not see."""
     return {KEY: {"status": "unchecked", "reason": reason}}
-
-
-def _sum(first: Usage, second: Usage) -> Usage:
-    return Usage(
-        calls=first.calls + second.calls,
-        input_tokens=first.input_tokens + second.input_tokens,
-        output_tokens=first.output_tokens + second.output_tokens,
-        cost=None if first.cost is None or second.cost is None else first.cost + second.cost,
-    )

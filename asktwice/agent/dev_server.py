@@ -14,7 +14,8 @@ from langgraph_sdk.runtime import ServerRuntime
 from pydantic import BaseModel, Field, create_model
 
 from asktwice.agent.chat import build_chat
-from asktwice.errors import InputError, look_up
+from asktwice.errors import InputError
+from asktwice.extend.registry import load_installed
 from asktwice.graphs.gate import build_gate
 from asktwice.graphs.methods import METHODS
 from asktwice.graphs.regimes import REGIMES, build_regime
@@ -46,8 +47,6 @@ def build_graph(name: str, context: Mapping[str, Any]) -> Graph:
     model = _pick(models, context, "model") or next(iter(models.values()))
     judge = _pick({RULES: RULES, **models}, context, "judge")
     method = None if name in REGIMES else str(context.get("method") or "") or None
-    if method:
-        look_up(METHODS, method, "method")
     return _build(name, model, method, judge, tuple(models))
 
 
@@ -63,11 +62,13 @@ def _pick(offered: Mapping[str, str], context: Mapping[str, Any], field: str) ->
 
 @functools.lru_cache(maxsize=128)
 def _build(name: str, model: str, method: str | None, judge: str | None, models: tuple[str, ...]) -> Graph:
+    load_installed()
     # Read now what a node would otherwise read from disk on the event loop.
     bundled_demonstrations(compact=True)
     bundled_demonstrations(compact=False)
     bundled_idk_demonstrations()
     judged_by = judge if judge is None or judge == RULES else _resolve(judge)
+    graph: Graph
     if name in REGIMES:
         graph = build_regime(name, _resolve(model), judge=judged_by)
     else:

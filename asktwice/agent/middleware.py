@@ -13,8 +13,9 @@ from langgraph.types import Command
 from asktwice.agent.checking import KEY, Listener, check_turn, redact, reply_of, require_gate, unchecked
 from asktwice.agent.replies import draft_in, has_tool_results, marked, reply_in, used_provider_tool
 from asktwice.agent.review import hold, review
-from asktwice.agent.turns import NOT_FACTUAL, last_asked, triage
+from asktwice.agent.turns import NOT_FACTUAL, last_asked, sort_turn
 from asktwice.errors import AskTwiceError, look_up
+from asktwice.graphs.compiled import config_of
 from asktwice.models.bridge import run_blocking
 from asktwice.nodes.runnables import Graph
 from asktwice.state.records import Decision
@@ -110,17 +111,16 @@ class AbstainMiddleware(AgentMiddleware[ReviewState, Any, Any]):
         return None
 
     async def _check(self, request: Request, response: Response) -> Result:
-        reply, asked = reply_in(response), last_asked(request.messages)
-        if reply is None or asked is None or (draft := draft_in(response, reply)) is None:
+        reply = reply_in(response)
+        if reply is None or (draft := draft_in(response, reply)) is None:
             return marked(response, unchecked("The turn is a tool call."))
         if not draft.strip():
             return marked(response, unchecked("The reply has no text."))
         if not self._check_tool_answers and used_provider_tool(reply):
             return marked(response, unchecked(FROM_TOOLS))
-        before = request.messages[: asked.start]
-        earlier = [each for each in before if not (self._check_tool_answers and each.type == "tool")]
-        turn = await triage(self._gate.builder.config, earlier, asked)
-        if not turn.question and not turn.error:
+        seen = [each for each in request.messages if not (self._check_tool_answers and each.type == "tool")]
+        turn = await sort_turn(config_of(self._gate), seen)
+        if not turn.question and not turn.fault:
             return marked(response, unchecked(NOT_FACTUAL))
         return self._act(await check_turn(self._gate, turn, self._listener, draft=draft), response, reply)
 

@@ -1,4 +1,4 @@
-"""Tells whether a conversation's last turn is a factual question, and words it to stand alone."""
+"""Sorts a conversation's last turn, for the chat graph and the middleware alike: is it a question to check?"""
 
 import re
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ from asktwice.nodes.asker import Asker
 from asktwice.nodes.config import Config
 from asktwice.nodes.progress import announce
 from asktwice.nodes.replies import Unreadable
-from asktwice.state.records import Record
+from asktwice.state.records import Fault, Record
 from asktwice.state.task import MAX_QUESTION_CHARS, Task
 
 HISTORY_MESSAGES = 8
@@ -26,10 +26,10 @@ _VERDICT = re.compile(r"^[\W_]{0,4}(?:OTHER[\W_]*$|FACT[*_]*:[*_ ]*(\S.*))", re.
 
 
 class Turn(Record):
-    """With a `question`, the turn is for the gate. With an `error`, nobody knows. With neither, it goes unchecked."""
+    """With a `question`, the turn is for the gate. With a `fault`, nobody knows. With neither, it goes unchecked."""
 
     question: str | None = None
-    error: str | None = None
+    fault: Fault | None = None
 
 
 class Asked(NamedTuple):
@@ -80,12 +80,13 @@ def _speaker(message: BaseMessage) -> str | None:
     return _SPEAKERS.get(getattr(message, "role", message.type).removesuffix("MessageChunk").lower())
 
 
-async def triage(config: Config, earlier: Sequence[BaseMessage], asked: Asked) -> Turn:
+async def sort_turn(config: Config, messages: Sequence[BaseMessage]) -> Turn:
     """One short call, unless a rule is enough. An opening question keeps the user's own words."""
-    if asked.plainly_no_question:
+    asked = last_asked(messages)
+    if asked is None or asked.plainly_no_question:
         return Turn()
     text = asked.text
-    said = [each for each in earlier if _speaker(each) and text_of(each)][-HISTORY_MESSAGES:]
+    said = [each for each in messages[: asked.start] if _speaker(each) and text_of(each)][-HISTORY_MESSAGES:]
     if not said and _ASKS_FOR_A_FACT.fullmatch(text) and not _PERSONAL.search(text):
         return Turn(question=text)
     announce("triage")
@@ -96,7 +97,7 @@ async def triage(config: Config, earlier: Sequence[BaseMessage], asked: Asked) -
             "triage", read_triage, config.model, history=history, message=clip(text, MAX_QUESTION_CHARS)
         )
     except AskTwiceError as error:
-        return Turn(error=f"Sorting the turn failed: {error}.", calls=asker.trace.calls)
+        return Turn(fault=Fault.of(error, doing="sorting the turn"), calls=asker.trace.calls)
     # The model saw only part of an oversized message, so its wording cannot stand in for it: the gate will refuse it.
     if question and (not said or len(text) > MAX_QUESTION_CHARS):
         question = text
@@ -107,7 +108,7 @@ def read_triage(reply: str) -> str | None:
     """The standalone question, or None for any other turn."""
     verdicts = {found.strip() for found in _VERDICT.findall(reply)}
     if len(verdicts) != 1:
-        raise Unreadable('Reply with one line: "FACT: " and the question, or "OTHER".')
+        raise Unreadable("That sorts nothing", 'Reply with one line: "FACT: " and the question, or "OTHER".')
     return verdicts.pop() or None
 
 

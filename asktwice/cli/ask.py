@@ -16,6 +16,7 @@ def command(
     regime: Annotated[
         str | None, typer.Option(metavar="NAME", help=f"Run one regime alone, with no gate: {options.REGIME_HELP}")
     ] = None,
+    plugin: options.Plugin = None,
     judge: options.Judge = None,
     planner: options.Planner = None,
     second_model: options.SecondModel = None,
@@ -47,41 +48,26 @@ def command(
     verbose: options.Verbose = False,
 ) -> None:
     """Answer a question, or say "I don't know", and show both routes."""
+    flags = dict(locals())
+    from asktwice.extend.registry import load_files
+    from asktwice.nodes.config import RegimeSettings
     from asktwice.state.task import Task
 
-    gate_only: dict[str, object] = {
-        "method": method,
-        "second_model": second_model,
-        "threshold": threshold,
-        "draft": draft,
-    }
-    gate_only |= {"policy": policy, "suggest": suggest or None}
+    gate_only = ("method", "second_model", "threshold", "draft", "policy", "suggest")
     if override_policy and policy is None:
         raise InputError("--override-policy goes with --policy.")
-    if regime and (unused := [name for name, value in gate_only.items() if value is not None]):
+    if regime and (unused := [name for name in gate_only if flags[name] not in (None, False)]):
         raise InputError(f"--regime runs with no gate, so --{unused[0].replace('_', '-')} does not go with it.")
     if draft == "":
         raise InputError("The draft is empty.")
     given = {"question": question, "choices": choice, "draft": draft, "plan": _read_plan(plan) if plan else None}
     Task.read(given)
-    settings: dict[str, Any] = {
-        "judge": judge,
-        "planner": planner,
-        "second_model": second_model,
-        "threshold": threshold,
-        "abstain_message": abstain_message,
-        "recompose": recompose,
-        "sampling": sampling,
-        "reference_date": reference_date,
-        "reasoning_effort": reasoning_effort,
-        "tolerance": tolerance,
-        "max_tokens": max_tokens,
-        "timeout": timeout,
-    }
+    load_files(plugin or ())
+    settings = {name: flags[name] for name in RegimeSettings.__optional_keys__ & flags.keys()}
     if regime:
         failure = _run_regime(regime, model, given, settings, as_json)
     else:
-        settings |= {"policy": policy, "override_policy": override_policy, "suggest": suggest}
+        settings |= {"policy": policy, "override_policy": override_policy}
         failure = _run_gate(method, model, given, settings, as_json)
     if failure:
         raise AskTwiceError(failure)

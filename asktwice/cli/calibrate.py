@@ -20,6 +20,7 @@ def command(
     ] = None,
     confidence: Annotated[float, typer.Option(metavar="SHARE", help="How sure the bound must be.")] = 0.9,
     seed: Annotated[int, typer.Option(metavar="N", help="Splits the questions into fitting and testing.")] = 0,
+    plugin: options.Plugin = None,
     verbose: options.Verbose = False,
 ) -> None:
     """Write a policy for `ask --policy` that answers as much as a bound on its errors allows."""
@@ -33,6 +34,7 @@ def command(
         datasets=dataset or (),
         confidence=confidence,
         seed=seed,
+        plugins=plugin or (),
     )
     policy.write(out)
     trial = policy.tested_on

@@ -1,5 +1,6 @@
 """Flags that several commands share."""
 
+from pathlib import Path
 from typing import Annotated
 
 from typer import Option
@@ -7,7 +8,7 @@ from typer import Option
 MODEL_HELP = "local, openai:NAME, openai:NAME@URL, google:NAME or PROVIDER:NAME. Default: ASKTWICE_MODEL, else local."
 METHOD_HELP = (
     "dba-a, dba-i, dba-f, ays, ic-idk, self-consistency, ensemble-a, ensemble-i, vote, cascade or weighted. "
-    "Default: dba-a; dba-i for local."
+    "Or checks joined by +, as in cot+ays. Default: dba-a; dba-i for local."
 )
 REGIME_HELP = "direct, few-shot, assistive, incremental, self-ask, cot, cot-decomposition or factored."
 
@@ -36,6 +37,9 @@ Sampling = Annotated[
 Threshold = Annotated[float | None, Option(metavar="SHARE", help="Abstain once the doubt, 0 to 1, reaches this.")]
 Recompose = Annotated[
     bool, Option(help="End incremental with a call that answers from the chain, even after a single value.")
+]
+Plugin = Annotated[
+    list[Path] | None, Option(metavar="FILE", help="A Python file with your own checks or methods. Repeatable.")
 ]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 Verbose = Annotated[bool, Option("--verbose", help="Show the traceback of an error.")]

@@ -37,7 +37,7 @@ def command(
     import asyncio
 
     from asktwice.cli.terminal import run_graph, warn
-    from asktwice.graphs.planner import build_planner
+    from asktwice.graphs.regime import PLANNER_ALONE, compile_regime
     from asktwice.nodes.config import Config
     from asktwice.state.records import Trace
 
@@ -62,7 +62,7 @@ def command(
                 f"{failures} of {len(dataset.items)} questions got no plan. Run it on the output to retry."
             )
         return
-    trace = Trace.model_validate(run_graph(build_planner(config), {"question": source})["trace"])
+    trace = Trace.model_validate(run_graph(compile_regime(PLANNER_ALONE, config), {"question": source})["trace"])
     if trace.plan is None:
         raise AskTwiceError(f"No plan: {trace.error or f'the model {trace.notes[-1]}'}.")
     for fault in trace.plan.faults:

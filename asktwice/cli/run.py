@@ -32,6 +32,7 @@ def command(
     method: Annotated[Repeated, typer.Option(metavar="NAME", help=f"Repeatable. {options.METHOD_HELP}")] = None,
     regime: Annotated[Repeated, typer.Option(metavar="NAME", help=f"Repeatable. {options.REGIME_HELP}")] = None,
     probe: Annotated[Repeated, typer.Option(metavar="NAME", help=f"Repeatable. {PROBE_HELP}")] = None,
+    plugin: options.Plugin = None,
     judge: options.Judge = None,
     planner: options.Planner = None,
     second_model: options.SecondModel = None,
@@ -69,36 +70,14 @@ def command(
     verbose: options.Verbose = False,
 ) -> None:
     """Run methods, regimes and probes on sets of questions, and keep every reply and result."""
+    arguments = dict(locals())
     from asktwice.evals.grid.spec import Grid, read_grid_file
+    from asktwice.state.options import Options
 
-    flags = {
-        "sources": sources or None,
-        "models": model or None,
-        "methods": method or None,
-        "regimes": regime or None,
-        "probes": probe or None,
-        "second_model": second_model,
-        "scorer": scorer,
-        "judge": judge,
-        "planner": planner,
-        "columns": read_columns(column),
-        "answer_index": answer_index,
-        "limit": limit,
-        "seed": seed,
-        "concurrency": concurrency,
-        "requests_per_minute": requests_per_minute,
-        "max_calls": max_calls,
-        "max_cost": max_cost,
-        "scheduler": scheduler,
-        "threshold": threshold,
-        "recompose": recompose,
-        "sampling": sampling,
-        "reference_date": reference_date,
-        "reasoning_effort": reasoning_effort,
-        "tolerance": tolerance,
-        "max_tokens": max_tokens,
-        "timeout": timeout,
-    }
+    # A flag has the name of its setting, in the singular where it is repeated.
+    flags = {name: arguments.get(name) for name in (*Grid.model_fields, *Options.model_fields)}
+    flags |= {f"{name}s": arguments[name] or None for name in ("model", "method", "regime", "probe", "plugin")}
+    flags |= {"sources": sources or None, "columns": read_columns(column)}
     given = read_grid_file(grid) if grid else {}
     checked = Grid.read(given | {name: value for name, value in flags.items() if value is not None})
     (_estimate if dry_run else _run)(checked, out)

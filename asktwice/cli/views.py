@@ -16,6 +16,9 @@ def show_decision(decision: Decision, *, calibrated: bool = False) -> None:
         rows.add_row("Draft", plain(decision.draft or "", "bold"))
     for name, trace in decision.traces.items():
         rows.add_row(name.capitalize(), _route(trace))
+    for signal in decision.signals:
+        if signal.finding == "score":
+            rows.add_row(signal.check.capitalize(), plain(signal.detail))
     _add_plan_faults(rows, decision.plan)
     rows.add_row()
     if decision.status != "error":

@@ -14,7 +14,7 @@ from asktwice.evals.datasets.columns import answer_is_a_models, plain_name
 from asktwice.evals.datasets.gold import spells_several
 from asktwice.evals.datasets.options import read_index
 from asktwice.evals.export import cell, names_apart
-from asktwice.graphs.planner import build_planner
+from asktwice.graphs.regime import PLANNER_ALONE, compile_regime
 from asktwice.nodes.config import Config
 from asktwice.state.records import Trace
 
@@ -69,7 +69,7 @@ _OPTIONAL: dict[str, Callable[[Item], Any]] = {
 
 async def _plan_each(dataset: Dataset, config: Config) -> AsyncIterator[tuple[Item, Trace]]:
     """In the file's order, with a few questions in flight."""
-    planner = build_planner(config)
+    planner = compile_regime(PLANNER_ALONE, config)
 
     async def plan(item: Item) -> tuple[Item, Trace]:
         output = await planner.ainvoke({"question": item.question, "choices": list(item.choices), "plan": item.plan})

@@ -1,10 +1,9 @@
 """Decides stored signals again under another method, with the live gate's own code and no call."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
-from asktwice.graphs.checks import CHECKS
-from asktwice.graphs.methods import METHODS
+from asktwice.extend.registry import CHECKS
+from asktwice.graphs.methods import method_named
 from asktwice.nodes.abstain import abstain
 from asktwice.nodes.decision_rules import DRAFT, SECOND_MODEL, Evidence, Method
 from asktwice.state.options import Options
@@ -12,30 +11,15 @@ from asktwice.state.records import Decision
 from asktwice.store import Label, Result, Store
 
 WITH_SECOND = f"+{SECOND_MODEL}"
-_MESSAGE = Options().abstain_message
-
-
-def method_named(name: str) -> Method | None:
-    """The method behind a label of a run; None for a name that this release does not know."""
-    method = METHODS.get(name.removesuffix(WITH_SECOND))
-    if method and name.endswith(WITH_SECOND):
-        return replace(method, name=name, checks=(*method.checks, SECOND_MODEL))
-    return method
+_OPTIONS = Options()
 
 
 def decide(method: Method, model: str, evidence: Evidence) -> Decision:
     """The decision that the method would have made. Only the routes that it would have taken count toward its calls."""
     needed = method.needs(evidence.signals)
-    return abstain(
-        method,
-        question=evidence.question,
-        model=model,
-        draft=evidence.draft,
-        signals=evidence.signals,
-        traces={name: evidence.traces[name] for name in (DRAFT, *needed) if name in evidence.traces},
-        plan=evidence.plan if any(CHECKS[name].needs == "plan" for name in needed) else None,
-        message=_MESSAGE,
-    )
+    traces = {name: evidence.traces[name] for name in (DRAFT, *needed) if name in evidence.traces}
+    planned = any(name in CHECKS and CHECKS[name].uses_plan for name in needed)
+    return abstain(method, evidence._replace(traces=traces, plan=evidence.plan if planned else None), model, _OPTIONS)
 
 
 def evidence_of(decision: Decision) -> Evidence:
@@ -50,10 +34,9 @@ def find_sources(store: Store, method: Method) -> list[Label]:
     """
     found: dict[tuple[str, str], Label] = {}
     for label in (series.label for series in store.series() if series.label.kind == "method"):
-        stored = method_named(label.name)
         if label.name == method.name:
             found[label.model, label.dataset] = label
-        elif stored and {*method.checks, *method.tiebreak} <= {*stored.checks}:
+        elif {*method.checks, *method.tiebreak} <= {*method_named(label.name).checks}:
             found.setdefault((label.model, label.dataset), label)
     return list(found.values())
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
+from typing import Any, Unpack
 
-from asktwice.graphs.gate import build_gate
+from asktwice.graphs.gate import Settings, build_gate
 from asktwice.models.bridge import in_thread
 from asktwice.models.names import ModelLike
 from asktwice.plans import Plan
@@ -18,13 +18,13 @@ def ask(
     plan: str | Plan | None = None,
     draft: str | None = None,
     choices: Sequence[str] | None = None,
-    **settings: Any,
+    **settings: Unpack[Settings],
 ) -> Decision:
     """Answer, or abstain. `settings` are those of `build_gate`, such as `method` and `judge`.
 
     A failed call gives a decision whose status is "error"; bad input raises an AskTwiceError.
     """
-    given = {"question": question, "plan": plan, "draft": draft, "choices": choices}
+    given: Any = {"question": question, "plan": plan, "draft": draft, "choices": choices}
     return Decision.model_validate(build_gate(model, **settings).invoke(given)["decision"])
 
 
@@ -35,10 +35,10 @@ async def aask(
     plan: str | Plan | None = None,
     draft: str | None = None,
     choices: Sequence[str] | None = None,
-    **settings: Any,
+    **settings: Unpack[Settings],
 ) -> Decision:
     """`ask`, for async code."""
-    given = {"question": question, "plan": plan, "draft": draft, "choices": choices}
+    given: Any = {"question": question, "plan": plan, "draft": draft, "choices": choices}
     # Building imports the provider's client, which would stall the event loop.
     gate = await in_thread(partial(build_gate, model, **settings))
     return Decision.model_validate((await gate.ainvoke(given))["decision"])

@@ -10,60 +10,67 @@ from typing import Any
 from langchain_core.runnables import Runnable
 from langgraph.graph import START, StateGraph
 
-from asktwice.graphs.checks import CHECKS
-from asktwice.graphs.regime import perform
-from asktwice.graphs.regimes import direct
+from asktwice.graphs.regime import compile_regime, perform
+from asktwice.graphs.regimes.direct import DIRECT
 from asktwice.nodes import planner
 from asktwice.nodes.asker import Asker
 from asktwice.nodes.config import Config
-from asktwice.nodes.runnables import Graph, Node, Subgraph
+from asktwice.nodes.contracts import Regime, RegisteredCheck
+from asktwice.nodes.judge import run_check, task_of
+from asktwice.nodes.runnables import Node, Subgraph
+from asktwice.state.records import Trace
 from asktwice.state.schemas import BranchState, Data, Findings
 from asktwice.state.task import Task
 
 Branch = Runnable[Any, Data]
 
 
-def draft_of(state: Data) -> str | None:
-    """The caller's draft, or else Direct's answer if it gave one."""
-    draft: str | None = state["task"]["draft"] or state["traces"].get("direct", {}).get("answer")
-    return draft
-
-
-def build_branches(config: Config, checks: Sequence[str], *, with_direct: bool) -> dict[str, Branch]:
-    def needing(what: str | None) -> dict[str, Branch]:
-        return {name: _route(name, CHECKS[name].build(config), what) for name in checks if CHECKS[name].needs == what}
-
-    branches = needing(None)
-    if planned := needing("plan"):
-        branches = {"decomposed": _group("decomposed", "plan", _plan(config), planned), **branches}
+def build_branches(config: Config, checks: Sequence[RegisteredCheck], *, with_direct: bool) -> dict[str, Branch]:
+    free: dict[str, Branch] = {}
+    planned: dict[str, Branch] = {}
+    drafted: dict[str, Branch] = {}
+    for check in checks:
+        group = drafted if not check.route or check.route.needs_draft else planned if check.uses_plan else free
+        group[check.name] = _route(check.route, config) if check.route else _alone(check, config)
+    branches = {"decomposed": _group("decomposed", "plan", _plan(config), planned), **free} if planned else free
     if not with_direct:
-        return {**needing("draft"), **branches}
-    first = _route("direct", direct.build(config), None)
-    if drafted := needing("draft"):
-        return {"drafted": _group("drafted", "direct", first, drafted), **branches}
-    return {"direct": first, **branches}
+        return {**drafted, **branches}
+    if drafted:
+        return {"drafted": _group("drafted", "direct", _route(DIRECT, config), drafted), **branches}
+    return {"direct": _route(DIRECT, config), **branches}
 
 
-def _route(name: str, graph: Graph, needs: str | None) -> Branch:
+def _route(regime: Regime, config: Config) -> Branch:
     """A regime as a node. It is skipped where what it needs is missing, and Direct where the caller gave a draft."""
 
-    def enter(state: Data) -> Data | None:
-        task = state["task"]
-        given = {"question": task["question"], "choices": task["choices"]}
-        if needs == "plan":
-            plan = state["planning"]["plan"]
-            return plan and {**given, "plan": plan["text"]}
-        if needs == "draft":
-            draft = draft_of(state)
-            return {**given, "draft": draft} if draft else None
-        return None if name == "direct" and task["draft"] else given
+    def enter(state: BranchState) -> Data | None:
+        task = {**state["task"], "draft": task_of(state).draft if regime.needs_draft else ""}
+        if regime.uses_plan:
+            plan = (state["planning"] or {})["plan"]
+            return plan and {**task, "plan": plan["text"]}
+        idle = not task["draft"] if regime.needs_draft else regime is DIRECT and state["task"]["draft"]
+        return None if idle else {**task, "plan": None}
 
-    # The decision holds the plan once, for all its traces.
-    return Subgraph(graph, enter, lambda output: {"traces": {name: {**output["trace"], "plan": None}}}, route=name)
+    def leave(output: Data) -> Data:
+        """The decision holds the plan once, for all its traces."""
+        return {"traces": {regime.name: {**output["trace"], "plan": None}}}
+
+    return Subgraph(compile_regime(regime, config), enter, leave, route=regime.name)
+
+
+def _alone(check: RegisteredCheck, config: Config) -> Branch:
+    """A check with no route gives its signal as soon as there is a draft."""
+
+    async def run(state: BranchState) -> Data:
+        task = task_of(state)
+        signal = await run_check(config, check, task, Trace()) if task.draft else None
+        return {"signals": {check.name: signal.model_dump()}} if signal else {}
+
+    return Node(run)
 
 
 def _plan(config: Config) -> Branch:
-    async def plan(state: Data) -> Data:
+    async def plan(state: BranchState) -> Data:
         if state.get("planning"):
             return {}
         asker = Asker(config, Task.model_validate(state["task"]))

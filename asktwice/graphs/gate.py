@@ -1,62 +1,48 @@
 """The gate (Madhwal et al., figure 3): Direct and the checks' branches in parallel, then judge, then abstain."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
-from langchain_core.runnables import RunnableConfig
 from langgraph.graph import START, StateGraph
-from langgraph.graph.state import CompiledStateGraph
 
 from asktwice.errors import InputError
-from asktwice.graphs.branches import build_branches, draft_of
+from asktwice.extend.registry import CHECKS
+from asktwice.graphs.branches import build_branches
+from asktwice.graphs.compiled import Gate, as_gate
 from asktwice.graphs.methods import choose_method
 from asktwice.graphs.policy import apply_policy
-from asktwice.graphs.signals import read_signals
 from asktwice.models.names import ModelLike
 from asktwice.nodes.abstain import abstain
-from asktwice.nodes.config import RULES, Config
-from asktwice.nodes.decision_rules import Method
-from asktwice.nodes.progress import announce, relay
+from asktwice.nodes.config import RULES, CommonSettings, Config, Judge, RegimeSettings
+from asktwice.nodes.decision_rules import Evidence, Method
+from asktwice.nodes.judge import judge, task_of
 from asktwice.nodes.routes import DECOMPOSED
-from asktwice.nodes.runnables import Graph, Node, without_threads
+from asktwice.nodes.runnables import Node
 from asktwice.state.policy import Policy
 from asktwice.state.records import Signal, Trace
-from asktwice.state.schemas import Data, GateInput, GateOutput, GateState
+from asktwice.state.schemas import BranchState, Data, Findings, GateInput, GateOutput, GateState
 from asktwice.state.task import Task
 
 
-class Builder(StateGraph[GateState, Any, GateInput, GateOutput]):
-    """Every copy of a compiled graph keeps its builder, so that is where a gate's models and settings are found."""
+class Settings(RegimeSettings, total=False):
+    """The keyword arguments of `build_gate`, `ask` and `aask`."""
 
-    def __init__(self, config: Config, method: Method) -> None:
-        super().__init__(GateState, input_schema=GateInput, output_schema=GateOutput)
-        self.config, self.method = config, method
-
-
-class Gate(CompiledStateGraph[Any, Any, Any, Any]):
-    """A compiled graph that, as a node of another, reports its progress on that graph's stream."""
-
-    builder: Builder
-
-    def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
-        with relay():
-            return super().invoke(input, config, **kwargs)
-
-    async def ainvoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
-        with relay():
-            return await super().ainvoke(input, config, **kwargs)
+    method: str | Sequence[str] | None
+    policy: str | Path | Policy | None
+    override_policy: bool
 
 
 def build_gate(
     model: ModelLike | None = None,
     method: str | Sequence[str] | None = None,
-    judge: ModelLike | None = None,
+    judge: ModelLike | Judge | None = None,
     *,
     policy: str | Path | Policy | None = None,
     override_policy: bool = False,
-    **settings: Any,
-) -> Graph:
+    **settings: Unpack[CommonSettings],
+) -> Gate:
     """Compile the gate: a graph from `{"question": ...}` to `{"decision": ...}`, which is plain JSON data.
 
     Its input may also hold `choices`, a `plan` to follow, and a `draft` to check in place of the model's own answer.
@@ -64,8 +50,8 @@ def build_gate(
 
     Args:
         model: A name such as "openai:NAME", or any BaseChatModel. By default ASKTWICE_MODEL, else "local".
-        method: A method's name, or a list of checks of which none may object. By default "dba-a".
-        judge: Another model, or "rules" for none. By default `model`.
+        method: A method or a check by name, or several, as in "cot+ays". By default "dba-a".
+        judge: Another model, a function, or "rules" for none. By default `model`.
         policy: A file from `asktwice calibrate`. It sets the threshold, makes `doubt` a probability, and supplies
             `method` where that is not given. It never chooses a model.
         override_policy: Use the policy with another model, method or second model, which voids its error bound.
@@ -87,29 +73,19 @@ def build_gate(
     return compile_gate(config, apply_policy(policy, config, chosen, override=override_policy) if policy else chosen)
 
 
-def compile_gate(config: Config, method: Method) -> Graph:
-    async def decide(state: Data) -> Data:
-        traces = {name: Trace.model_validate(trace) for name, trace in state["traces"].items()}
-        planning = Trace.model_validate(state["planning"] or {})
-        if planning.stopped:
-            traces["planner"] = planning
-        decision = abstain(
-            method,
-            question=state["task"]["question"],
-            model=config.model.name,
-            draft=draft_of(state),
-            signals=_signals(state),
-            traces=dict(sorted(traces.items(), key=lambda entry: entry[0] != "direct")),
-            plan=planning.plan,
-            message=config.options.abstain_message,
-            suggesting=config.options.suggest,
-        )
-        return {"decision": decision.model_dump()}
+def compile_gate(config: Config, method: Method) -> Gate:
+    async def decide(state: BranchState) -> Data:
+        task, planning = task_of(state), Trace.model_validate(state["planning"] or {})
+        names = sorted(state["traces"], key=lambda name: name != "direct")
+        traces = {name: Trace.model_validate(state["traces"][name]) for name in names}
+        traces |= {"planner": planning} if planning.stopped else {}
+        evidence = Evidence(task.question, task.draft or None, _signals(state), traces, planning.plan)
+        return {"decision": abstain(method, evidence, config.model.name, config.options).model_dump()}
 
-    def split(state: Data) -> list[str]:
+    def split(state: Findings) -> list[str]:
         return tiebreak if method.needs(_signals(state)) != method.checks else ["abstain"]
 
-    graph = Builder(config, method)
+    graph = StateGraph(GateState, input_schema=GateInput, output_schema=GateOutput)
     graph.add_node("read_question", Node(_read_question))
     graph.add_edge(START, "read_question")
     for branch in _add_stage(graph, config, method.checks, prefix=""):
@@ -120,30 +96,25 @@ def compile_gate(config: Config, method: Method) -> Graph:
         graph.add_conditional_edges("judge", split, [*tiebreak, "abstain"])
     graph.add_edge("tiebreak_judge" if method.tiebreak else "judge", "abstain")
     graph.set_finish_point("abstain")
-    return without_threads(Gate(**vars(graph.compile(name="gate"))))
+    return as_gate(graph, config, method)
 
 
-async def _read_question(state: Data) -> Data:
+async def _read_question(state: GateState) -> Data:
     """Check the input, and clear what an earlier question left on the thread."""
-    return {"task": Task.read(state).model_dump(), "traces": None, "planning": None, "signals": [], "decision": None}
+    return {"task": Task.read(state).model_dump(), **dict.fromkeys(("traces", "planning", "signals", "decision"))}
 
 
-def _add_stage(graph: Builder, config: Config, checks: Sequence[str], prefix: str) -> list[str]:
+def _add_stage(graph: StateGraph[Any, Any, Any, Any], config: Config, names: Sequence[str], prefix: str) -> list[str]:
     """Add the branches of these checks and the judge that waits for them all. Returns the branches' names."""
-
-    async def judge(state: Data) -> Data:
-        announce("judging")
-        signals = await read_signals(config, state, checks, with_draft=not prefix)
-        return {"signals": [*state["signals"], *(signal.model_dump() for signal in signals)]}
-
+    checks = [CHECKS[name] for name in names]
     branches = {prefix + name: each for name, each in build_branches(config, checks, with_direct=not prefix).items()}
     for name, branch in branches.items():
         graph.add_node(name, branch)
         # One superstep, so the judge runs once. With a joint edge, a pause in `langgraph dev` names no next node.
         graph.add_edge(name, f"{prefix}judge")
-    graph.add_node(f"{prefix}judge", Node(judge))
+    graph.add_node(f"{prefix}judge", Node(partial(judge, config, checks, not prefix)))
     return list(branches)
 
 
-def _signals(state: Data) -> dict[str, Signal]:
-    return {signal["check"]: Signal.model_validate(signal) for signal in state["signals"]}
+def _signals(state: Findings) -> dict[str, Signal]:
+    return {name: Signal.model_validate(signal) for name, signal in state["signals"].items()}

@@ -1,49 +1,61 @@
-"""The named methods: which checks each runs, and the policy that reads their signals."""
+"""The named methods: which checks each runs, and the rule that reads their signals."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
-from asktwice.errors import InputError, look_up
-from asktwice.graphs.checks import CHECKS
+import asktwice.graphs.checks  # noqa: F401 - importing them registers them.
+from asktwice.errors import InputError
+from asktwice.extend.registry import CHECKS, METHODS, add_method, find
 from asktwice.nodes.config import Config
-from asktwice.nodes.decision_rules import SECOND_MODEL, Method, Threshold, either
+from asktwice.nodes.contracts import uses
+from asktwice.nodes.decision_rules import SECOND_MODEL, Method, Threshold, either, veto
 from asktwice.nodes.weights import weighted_doubt
+
+__all__ = ["METHODS", "choose_method", "method_named"]
 
 MAJORITY = Threshold(0.5)
 PANEL = ("assistive", "incremental", "self-ask", "ays", "ic-idk")
 
-METHODS = {
-    method.name: method
-    for method in (
-        Method("dba-a", ("assistive",)),
-        Method("dba-i", ("incremental",)),
-        Method("dba-f", ("factored",)),
-        Method("ays", ("ays",)),
-        Method("ic-idk", ("ic-idk",)),
-        Method("self-consistency", ("self-consistency",)),
-        Method("ensemble-a", ("assistive", "ays"), either),
-        Method("ensemble-i", ("incremental", "ays"), either),
-        Method("vote", PANEL, MAJORITY),
-        Method("cascade", ("assistive", "ays"), MAJORITY, tiebreak=("incremental",)),
-        Method("weighted", PANEL, Threshold(0.5, weighted_doubt)),
-    )
-}
+add_method(Method("dba-a", ("assistive",)))
+add_method(Method("dba-i", ("incremental",)))
+add_method(Method("dba-f", ("factored",)))
+add_method(Method("ays", ("ays",)))
+add_method(Method("ic-idk", ("ic-idk",)))
+add_method(Method("self-consistency", ("self-consistency",)))
+add_method(Method("ensemble-a", ("assistive", "ays"), either))
+add_method(Method("ensemble-i", ("incremental", "ays"), either))
+add_method(Method("vote", PANEL, MAJORITY))
+add_method(Method("cascade", ("assistive", "ays"), MAJORITY, tiebreak=("incremental",)))
+add_method(Method("weighted", PANEL, Threshold(0.5, weighted_doubt), uses=uses(settings="weights")))
+
+
+def method_named(name: str) -> Method:
+    """Methods and checks joined by "+" run all their checks, under the rule of the first. Any other name is a check."""
+    first, *more = (METHODS.get(part) or Method(part, (part,)) for part in name.split("+"))
+    if ruled := next((each.name for each in more if each.rule not in (veto, either)), None):
+        raise InputError(f"{ruled} has a rule of its own, so it must come first in {name!r}.")
+    if first.name == "weighted" and any(each.name != SECOND_MODEL for each in more):
+        raise InputError("weighted has no weight for a further check. Add it to vote instead.")
+    checks = tuple(dict.fromkeys(check for each in (first, *more) for check in each.checks))
+    return replace(first, name=name, checks=checks, tiebreak=tuple(c for c in first.tiebreak if c not in checks))
 
 
 def choose_method(method: str | Sequence[str] | None, config: Config) -> Method:
-    """A named method or a list of checks, with the second model and the threshold that the settings give."""
-    if method is None or isinstance(method, str):
-        chosen = look_up(METHODS, config.model.defaults.method if method is None else method, "method")
-    else:
-        checks = tuple(dict.fromkeys(method))
-        if not checks:
-            raise InputError(f"A method needs at least one check. Choose from: {', '.join(CHECKS)}.")
-        for name in checks:
-            look_up(CHECKS, name, "check")
-        chosen = Method("+".join(checks), checks)
-    if config.second_model and SECOND_MODEL not in chosen.checks:
-        chosen = replace(chosen, checks=(*chosen.checks, SECOND_MODEL))
+    """A name or a list of names, with the second model and the threshold that the settings give."""
+    method = config.model.defaults.method if method is None else method
+    parts = [part.strip() for part in (method.split("+") if isinstance(method, str) else method)]
+    if not parts:
+        raise InputError(f"A method needs at least one check. Choose from: {', '.join(CHECKS)}.")
+    for part in parts:
+        find(part, "method" if isinstance(method, str) and len(parts) == 1 else "check", METHODS, CHECKS)
+    chosen = method_named("+".join(dict.fromkeys(parts)))
+    for name in chosen.checks:
+        find(name, "check", CHECKS)
+    if config.second_model:
+        chosen = replace(chosen, checks=tuple(dict.fromkeys([*chosen.checks, SECOND_MODEL])))
+    elif SECOND_MODEL in chosen.checks:
+        raise InputError("The second-model check needs a model. Name one with --second-model.")
     if config.options.threshold is not None:
-        graded = chosen.policy if isinstance(chosen.policy, Threshold) else MAJORITY
-        chosen = replace(chosen, policy=replace(graded, level=config.options.threshold))
+        graded = chosen.rule if isinstance(chosen.rule, Threshold) else MAJORITY
+        chosen = replace(chosen, rule=replace(graded, level=config.options.threshold))
     return chosen

@@ -1,43 +1,17 @@
 """Puts a policy from `asktwice calibrate` in charge of a gate, if the gate is the one that it was fitted on."""
 
-import hashlib
-import json
 import logging
 import re
-from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
-from asktwice import prompts
 from asktwice.errors import InputError
+from asktwice.graphs.fingerprint import SCORES, conditions, fingerprint, method_uses
 from asktwice.models.model import Model
-from asktwice.nodes.config import RULES, Config
+from asktwice.nodes.config import Config
 from asktwice.nodes.decision_rules import Calibrated, Method
-from asktwice.nodes.weights import WEIGHTS
-from asktwice.state.options import Options
 from asktwice.state.policy import Policy
 
 logger = logging.getLogger(__name__)
-
-_ROLES = ("model", "second_model", "judge", "planner")
-# The settings that change what a model replies. The date is left out: it moves on by itself.
-_SETTINGS = ("sampling", "recompose", "max_tokens", "max_rounds", "max_subquestions")
-_TEXTS = ("prompts", "idk_demonstrations")
-
-
-def conditions(method: str, settings: Mapping[str, Any]) -> dict[str, Any]:
-    """What a bound rests on besides the questions, from the settings that a run stores. Defaults are left out."""
-    defaults = Options().model_dump(mode="json")
-    changed = {
-        name: settings[name] for name in (*_SETTINGS, *_TEXTS) if settings.get(name) not in (None, defaults[name])
-    }
-    return {
-        # What follows a `#` tells a caller's objects apart within one run.
-        **{role: settings[role].partition("#")[0] for role in _ROLES if settings.get(role)},
-        **({"prompt_version": settings["prompt_version"]} if "prompt_version" in settings else {}),
-        **{name: _digest(value) if name in _TEXTS else value for name, value in changed.items()},
-        **({"weights": _digest(WEIGHTS)} if method == "weighted" else {}),
-    }
 
 
 def apply_policy(policy: Policy, config: Config, method: Method, *, override: bool) -> Method:
@@ -63,26 +37,17 @@ def apply_policy(policy: Policy, config: Config, method: Method, *, override: bo
     elif policy.imported:
         caveat = "it was fitted on imported outputs, which other prompts, plans and judges produced"
     else:
-        now = conditions(method.name, _settings(config))
+        then, now = (conditions(each, method) for each in (policy.conditions, fingerprint(config, method_uses(method))))
         caveat = "; ".join(
-            f"{name!r} was {policy.conditions.get(name, 'the default')!r} and is {now.get(name, 'the default')!r}"
-            for name in {**policy.conditions, **now}
-            if policy.conditions.get(name) != now.get(name)
+            f"{name!r} was {then.get(name, 'the default')!r} and is {now.get(name, 'the default')!r}"
+            if ":" not in name
+            else f"the {name.replace(':', ' ')} has changed"
+            for name in {**then, **now}
+            if then.get(name) != now.get(name) and name != SCORES
         )
     if caveat:
         logger.warning("The policy's error bound may not hold: %s.", caveat)
-    return replace(method, policy=Calibrated(method.policy, policy))
-
-
-def _settings(config: Config) -> dict[str, Any]:
-    return {
-        "model": config.model.endpoint,
-        "second_model": config.second_model and config.second_model.endpoint,
-        "judge": config.judge.endpoint if config.judge else RULES,
-        "planner": config.planner.endpoint,
-        "prompt_version": prompts.version(),
-        **config.options.model_dump(mode="json"),
-    }
+    return replace(method, rule=Calibrated(method.rule, policy))
 
 
 def _is_same(name: str | None, endpoint: str, model: Model | None, *, imported: bool) -> bool:
@@ -102,7 +67,3 @@ def _without_address(name: str) -> str:
 
 def _slug(name: str) -> str:
     return re.sub(r"[^a-z0-9]+", "-", name.lower())
-
-
-def _digest(value: object) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:12]

@@ -4,6 +4,7 @@ A blocking caller's coroutine runs on one background event loop, so it works ins
 """
 
 import asyncio
+import inspect
 import os
 import threading
 from collections.abc import Callable, Coroutine, Hashable
@@ -131,3 +132,11 @@ def _serve(pool: _Pool, process: _Process) -> None:
                 future.set_result(function())
             except BaseException as error:
                 future.set_exception(error)
+
+
+async def call_function(function: Callable[..., Any], *arguments: object) -> Any:
+    """Call a user's function, plain or async. A plain one gets a thread, since it may block."""
+    if inspect.iscoroutinefunction(function):
+        return await function(*arguments)
+    result = await in_thread(lambda: function(*arguments))
+    return await result if inspect.isawaitable(result) else result

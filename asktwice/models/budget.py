@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from asktwice.models.failures import CallError
+from asktwice.errors import CallError
 from asktwice.state.records import Usage
 
 

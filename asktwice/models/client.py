@@ -103,6 +103,7 @@ class Client:
             # No provider is sent this, but LangChain's caches key on it.
             messages[-1].response_metadata["sample"] = [request.sample, request.temperature, request.top_p]
         config: RunnableConfig = {"run_name": f"asktwice:{request.purpose}", "tags": ["nostream"]}
+        config["metadata"] = {"asktwice_prompt": request.purpose}
         return await self._connection.send(messages, config, settings.fields, settings.extra)
 
 

@@ -28,10 +28,6 @@ _STATUS_OF_CLASS = {
 }
 
 
-class CallError(AskTwiceError):
-    """A model gave no usable reply."""
-
-
 @dataclass(frozen=True)
 class Failure:
     """`fatal` will fail every call; `rejected` fails this request however often it is sent.

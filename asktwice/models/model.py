@@ -6,9 +6,10 @@ import random
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field, replace
 
+from asktwice.errors import CallError
 from asktwice.models.cache import Cache, key_of
 from asktwice.models.defaults import HOSTED, Defaults
-from asktwice.models.failures import CallError, Failure
+from asktwice.models.failures import Failure
 from asktwice.models.limiter import Limiter
 from asktwice.models.prices import Price
 from asktwice.models.request import Request
@@ -85,7 +86,7 @@ class Model:
                 # The outage may have ended just before the trial, so even a spent call is sent once more.
                 checked = spent
             elif spent or outcome.kind == "rejected":
-                raise CallError(self._describe(outcome))
+                raise self._error(outcome)
             else:
                 await asyncio.sleep(wait)
 
@@ -111,7 +112,7 @@ class Model:
                 if failure.kind == "unreached" and not limiter.successes:
                     raise self._stop(failure)  # A server that was never there is a wrong address.
                 if not trial:
-                    logger.warning("The run pauses and will try now and then: %r", self._describe(failure))
+                    logger.warning("The run pauses and will try now and then: %r", str(self._error(failure)))
             raise self._stop(replace(failure, cause=f"still {failure.cause} after {MAX_TRIALS} trial calls"))
 
     async def _attempt(self, request: Request, timeout: float, *, trial: bool = False) -> Call | Failure:
@@ -119,7 +120,7 @@ class Model:
             return await self._send(request, timeout)
         async with self.limiter.slot(trial=trial):
             if fatal := self.fatal or self.limiter.stopped:
-                raise CallError(fatal)
+                raise CallError("the run has stopped", fatal)
             outcome = await self._send(request, timeout)
             if isinstance(outcome, Call):
                 self.limiter.succeeded()
@@ -152,14 +153,15 @@ class Model:
     def _counts(self) -> tuple[int, int]:
         return (self.limiter.successes, self.limiter.outages) if self.limiter else (0, 0)
 
-    def _describe(self, failure: Failure) -> str:
-        return f"the model {self.name} {failure.cause}" + (f" ({failure.said})" if failure.said else "")
+    def _error(self, failure: Failure) -> CallError:
+        """What a provider says may quote the prompt."""
+        return CallError(f"the model {self.name} {failure.cause}", failure.said or None)
 
     def _stop(self, failure: Failure) -> CallError:
-        self.fatal = self._describe(failure)
+        self.fatal = str(self._error(failure))
         if self.limiter:
             self.limiter.stopped = self.fatal
-        return CallError(self.fatal)
+        return self._error(failure)
 
     def _priced(self, call: Call) -> Call:
         # A blocked prompt comes with no token counts, and is taken to be free.

@@ -1,70 +1,56 @@
 """The last node of the gate: from signals to a decision. It calls no model."""
 
-from collections.abc import Mapping
-
 from asktwice.nodes import reasons
 from asktwice.nodes.decision_rules import DRAFT, Evidence, Method
-from asktwice.nodes.routes import point_at_step, suggest
-from asktwice.state.records import Decision, PlanRecord, Signal, Status, Trace, Usage
+from asktwice.nodes.routes import suggest
+from asktwice.state.options import Options
+from asktwice.state.records import Decision, Fault, Signal, Usage
 
 
-def abstain(
-    method: Method,
-    *,
-    question: str,
-    model: str,
-    draft: str | None,
-    signals: Mapping[str, Signal],
-    traces: Mapping[str, Trace],
-    plan: PlanRecord | None,
-    message: str,
-    suggesting: bool = False,
-) -> Decision:
+def abstain(method: Method, evidence: Evidence, model: str, options: Options) -> Decision:
     """Release the draft or withhold it. A signal that is missing or failed makes the decision an error."""
-    wanted = (DRAFT, *method.needs(signals))
-    evidence = Evidence(question, draft, {name: signals[name] for name in wanted if name in signals}, traces, plan)
+    wanted, known = (DRAFT, *method.needs(evidence.signals)), evidence.signals
+    evidence = evidence._replace(signals={name: known[name] for name in wanted if name in known})
     used = list(evidence.signals.values())
-    ruling = method.decide(evidence)
-    status: Status
-    suggestion = None
-    if ruling is None:
-        failed = [signal.detail for signal in used if signal.objects is None]
-        missing = [f"the {name} check gave no signal" for name in wanted[1:] if name not in signals]
-        status, reason = "error", reasons.sentence((failed or missing)[:1])
-        # A reply that could not be read is quoted last. It may hold the unchecked answer, and `text` is for end users.
-        text = reasons.sentence([reason.partition(': "')[0]])
-    elif DRAFT in signals:
-        status, text, reason = "abstained", message, reasons.sentence([signals[DRAFT].detail])
-    elif ruling.abstain or draft is None:
-        unopposed = f"no check objects, but a doubt of {ruling.doubt:.2f} is too high"
-        status, text, reason = "abstained", message, reasons.sentence(_objections(evidence) or [unopposed])
-        suggestion = suggest(evidence) if suggesting else None
-    else:
-        if clauses := _objections(evidence):
-            outvoted = sum(bool(signal.objects) for signal in used)
-            clauses[0] = (
-                f"answered although {outvoted} of {len(used)} checks object{'s' * (outvoted == 1)}: {clauses[0]}"
-            )
-        status, text, reason = "answered", draft, reasons.sentence(clauses or reasons.support(used))
-    records = [*traces.values(), *used, *([plan] if plan else [])]
-    return Decision(
-        status=status,
-        answer=draft if status == "answered" else None,
-        text=text,
-        draft=draft,
-        reason=reason,
-        doubt=ruling.doubt if ruling else None,
-        suggestion=suggestion,
+    for signal in used:
+        signal.detail = signal.detail or reasons.detail(signal, evidence)
+    records = [*evidence.traces.values(), *used, *([evidence.plan] if evidence.plan else [])]
+    decision = Decision(
+        status="abstained",
+        text=options.abstain_message,
+        draft=evidence.draft,
+        reason="",
         signals=used,
-        traces=dict(traces),
-        plan=plan,
+        traces=dict(evidence.traces),
+        plan=evidence.plan,
         usage=Usage.of(call for record in records for call in record.calls),
-        question=question,
+        question=evidence.question,
         model=model,
         method=method.name,
     )
+    try:
+        ruling = method.decide(evidence)
+    except Exception as error:  # A plug-in's rule.
+        return _failed(decision, Signal(fault=Fault.of(error, f"the rule of {method.name}")), evidence)
+    if ruling is None:
+        missing = [Signal(check=name) for name in wanted[1:] if name not in known]
+        return _failed(decision, next(each for each in (*used, *missing) if each.objects is None), evidence)
+    decision.doubt = ruling.doubt
+    clauses = [known[DRAFT].detail] if DRAFT in known else reasons.objections(evidence)
+    if ruling.abstain or evidence.draft is None:
+        clauses = clauses or [f"no check objects, but a doubt of {ruling.doubt:.2f} is too high"]
+        decision.suggestion = suggest(evidence) if options.suggest and DRAFT not in known else None
+    else:
+        if outvoted := sum(bool(signal.objects) for signal in used):
+            verb = "objects" if outvoted == 1 else "object"
+            clauses[0] = f"answered although {outvoted} of {len(used)} checks {verb}: {clauses[0]}"
+        decision.status, decision.answer, decision.text = "answered", evidence.draft, evidence.draft
+    decision.reason = reasons.sentence(clauses or reasons.support(evidence))
+    return decision
 
 
-def _objections(evidence: Evidence) -> list[str]:
-    clauses = reasons.objections(list(evidence.signals.values()), evidence.draft)
-    return [*clauses, step] if clauses and (step := point_at_step(evidence)) else clauses
+def _failed(decision: Decision, signal: Signal, evidence: Evidence) -> Decision:
+    decision.status, decision.text = "error", reasons.sentence([reasons.failed(signal, evidence, private=False)])
+    decision.reason = reasons.sentence([signal.detail or reasons.failed(signal, evidence, private=bool(signal.fault))])
+    decision.fault = Fault(kind=signal.fault.kind if signal.fault else "missing", message=decision.text)
+    return decision

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from asktwice.nodes.asker import Asker, Declined, excerpt
+from asktwice.nodes.asker import Asker, Declined
 from asktwice.nodes.judges import is_decline
 from asktwice.nodes.replies import read_answer, read_choice
 from asktwice.prompts.examples import write_steps
@@ -18,7 +18,7 @@ def answer_reader(asker: Asker) -> Callable[[str], str]:
 async def settle(asker: Asker, answer: str) -> None:
     """End the trace with this answer, unless it only says that the model does not know."""
     if not asker.task.choices and await is_decline(asker, answer, asker.task.question):
-        raise Declined(excerpt(answer))
+        raise Declined(answer)
     asker.trace.answer = answer
 
 

@@ -1,7 +1,6 @@
 """What a node works with: the task, the trace so far, and the way to ask a model."""
 
 import asyncio
-import inspect
 import math
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -9,14 +8,15 @@ from datetime import date
 from string import Template
 from typing import TypeVar
 
+from asktwice.errors import CallError
 from asktwice.matching import declines
-from asktwice.models.bridge import in_thread
-from asktwice.models.failures import CallError
+from asktwice.models.bridge import call_function
 from asktwice.models.model import Model
 from asktwice.models.request import Request
 from asktwice.nodes.config import Config, Scorer
 from asktwice.nodes.replies import Unreadable, read_rank, without_thinking
 from asktwice.nodes.replies.statements import said_lines
+from asktwice.printable import excerpt
 from asktwice.prompts import Example
 from asktwice.prompts.examples import bundled_demonstrations, render_examples
 from asktwice.state.options import GREEDY, Sampling
@@ -29,6 +29,10 @@ T = TypeVar("T")
 class Declined(Exception):
     """The model said that it does not know, or refused. That ends a route, but is no failure."""
 
+    def __init__(self, said: str, question: str = "") -> None:
+        super().__init__(excerpt(said) if said else "a safety filter blocked the reply")
+        self.refusal = Step(question=question, answer=said)
+
 
 async def together(tasks: Iterable[Awaitable[T]]) -> list[T]:
     """Run at once, and let all finish so that every paid call is counted. A failure outranks a decline."""
@@ -36,12 +40,6 @@ async def together(tasks: Iterable[Awaitable[T]]) -> list[T]:
     if errors := [result for result in results if isinstance(result, BaseException)]:
         raise min(errors, key=lambda error: isinstance(error, Declined))
     return [result for result in results if not isinstance(result, BaseException)]
-
-
-def excerpt(text: str, limit: int = 80) -> str:
-    """A text on one line and in quotes, for a reason or a note."""
-    line = " ".join(text.split())
-    return f'"{line}"' if len(line) <= limit else f'"{line[:limit]}..."'
 
 
 def refuses(reply: str) -> bool:
@@ -87,12 +85,13 @@ class Asker:
                 return read(reply)
             except Unreadable as complaint:
                 if may_decline and refuses(reply):
-                    raise Declined(excerpt(reply)) from None
+                    raise Declined(reply) from None
                 unusable += _draws(request, sampling.best_of)
-                request, cause = follow_up(request, reply, str(complaint)), str(complaint).partition(". ")[0]
+                request, problem = follow_up(request, reply, str(complaint)), complaint.problem
         for request in unusable:
             model.reject(request)
-        raise CallError(f"the {prompt} reply of {model.name} could not be read, twice ({cause}): {excerpt(reply)}")
+        failed = f"the {prompt} reply of {model.name} could not be read, twice: {problem}"
+        raise CallError(failed, excerpt(reply), "unreadable")
 
     def continued(self, written: Sequence[Step]) -> list[Step]:
         """The trace's steps and then the new ones. A model that writes an old step again does not get to change it."""
@@ -148,20 +147,22 @@ class Asker:
         try:
             return await self.ask(prompt, read, model=model, sampling=GREEDY, may_decline=False, values=values)
         except Declined as refusal:
-            raise CallError(f"the model {model.name} refused to give a {prompt} verdict: {refusal}") from None
+            raise CallError(f"the model {model.name} refused to give a {prompt} verdict", str(refusal)) from None
 
     async def _said(self, request: Request, model: Model) -> str:
         options = self.config.options
         call = await model.call(request, timeout=options.timeout, retries=options.retries)
         self.trace.calls.append(call)
         if call.finish == "refusal":
-            raise Declined(excerpt(call.reply) if call.reply else "a safety filter blocked the reply")
+            raise Declined(call.reply)
         said = without_thinking(call.reply)
         if said and call.finish == "stop":
             return said
         model.reject(request)
         if said is None or call.finish == "length":
-            raise CallError(f"the reply of {model.name} was cut off; raise the token limit (--max-tokens)")
+            raise CallError(
+                f"the reply of {model.name} was cut off; raise the token limit (--max-tokens)", None, "cut off"
+            )
         raise CallError(f"the reply of {model.name} was empty")
 
 
@@ -171,10 +172,9 @@ def _draws(request: Request, count: int) -> list[Request]:
 
 async def _score(scorer: Scorer, prompt: str, sample: str) -> float:
     try:
-        given = await in_thread(lambda: scorer(prompt, sample))
-        score = float(await given if inspect.isawaitable(given) else given)
+        score = float(await call_function(scorer, prompt, sample))
     except Exception as error:
-        raise CallError(f"the scorer failed with {type(error).__name__}: {error}") from error
+        raise CallError(f"the scorer failed with {type(error).__name__}", str(error), "plugin") from error
     if math.isnan(score):
-        raise CallError("the scorer returned NaN")
+        raise CallError("the scorer returned NaN", None, "plugin")
     return score

@@ -1,8 +1,9 @@
 """The models and settings that a graph is built with. They are bound then, so a host's context plays no part."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from datetime import date
+from typing import Any, Literal, Protocol, TypedDict
 
 from langchain_core.language_models import BaseChatModel
 
@@ -13,9 +14,50 @@ from asktwice.prompts import Prompt, load_prompts
 from asktwice.state.options import Options
 
 RULES = "rules"
+HELPERS = ("judge", "planner", "second_model", "scorer")
 
 # Takes the prompt and one sample; the highest score wins.
 Scorer = Callable[[str, str], float | Awaitable[float]]
+
+
+class Judge(Protocol):
+    """Whether two answers mean the same, like `asktwice.compare`. With None, the rules decide."""
+
+    def __call__(self, first: str, second: str, question: str, /) -> Awaitable[bool | None] | bool | None: ...
+
+
+class SamplingSettings(TypedDict, total=False):
+    temperature: float
+    top_p: float | None
+    best_of: int
+
+
+class CommonSettings(TypedDict, total=False):
+    """Each is described in docs/settings.md. None stands for the default."""
+
+    planner: ModelLike | None
+    second_model: ModelLike | None
+    scorer: ModelLike | Scorer | None
+    reference_date: date | str | None
+    timeout: float | None
+    retries: int | None
+    max_tokens: int | None
+    reasoning_effort: str | None
+    tolerance: float | None
+    sampling: Literal["greedy", "faithfulness"] | SamplingSettings | None
+    recompose: bool | None
+    max_rounds: int | None
+    max_subquestions: int | None
+    threshold: float | None
+    suggest: bool | None
+    abstain_message: str | None
+    demonstrations: Sequence[Mapping[str, Any]] | None
+    idk_demonstrations: Sequence[Mapping[str, str | None]] | None
+    prompts: Mapping[str, str] | None
+
+
+class RegimeSettings(CommonSettings, total=False):
+    judge: ModelLike | Judge | None
 
 
 @dataclass(frozen=True)
@@ -23,7 +65,7 @@ class Config:
     """`judge` is None where the rules decide alone."""
 
     model: Model
-    judge: Model | None
+    judge: Model | Judge | None
     planner: Model
     second_model: Model | None
     scorer: Model | Scorer
@@ -31,31 +73,26 @@ class Config:
     prompts: Mapping[bool, Mapping[str, Prompt]] = field(repr=False)
 
     @classmethod
-    def read(
-        cls,
-        model: ModelLike | None,
-        *,
-        judge: ModelLike | None = None,
-        planner: ModelLike | None = None,
-        second_model: ModelLike | None = None,
-        scorer: ModelLike | Scorer | None = None,
-        **settings: Any,
-    ) -> "Config":
+    def read(cls, model: ModelLike | None, **settings: Any) -> "Config":
         """Check everything that can be checked without a call, or raise an InputError."""
-        options = Options.read(settings)
-        main = resolve(model)
+        judge, planner, second, scorer = (settings.pop(role, None) for role in HELPERS)
+        options, main = Options.read(settings), resolve(model)
         if judge is None:
             judge = main if main.defaults.judges_itself else RULES
-        if scorer is None or isinstance(scorer, str | BaseChatModel | Model):
-            scorer = main if scorer is None else resolve(scorer)
-        elif not callable(scorer):
-            raise InputError("A scorer is a model, or a function of the prompt and a sample that returns a number.")
         return cls(
             model=main,
-            judge=None if isinstance(judge, str) and judge.lower() == RULES else resolve(judge),
+            judge=None if isinstance(judge, str) and judge.lower() == RULES else _model_or_function(judge, "judge"),
             planner=main if planner is None else resolve(planner),
-            second_model=None if second_model is None else resolve(second_model),
-            scorer=scorer,
+            second_model=None if second is None else resolve(second),
+            scorer=main if scorer is None else _model_or_function(scorer, "scorer"),
             options=options,
             prompts={compact: load_prompts(compact=compact, replacements=options.prompts) for compact in (False, True)},
         )
+
+
+def _model_or_function(given: Any, role: str) -> Any:
+    if isinstance(given, str | BaseChatModel | Model):
+        return resolve(given)
+    if not callable(given):
+        raise InputError(f"A {role} is a model or a function, not {type(given).__name__}.")
+    return given

@@ -1,4 +1,4 @@
-"""Methods and policies: pure functions from evidence to a ruling, so stored signals can be decided again for free."""
+"""Methods and their rules: pure functions from evidence to a ruling, so stored signals can be decided again free."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -7,13 +7,13 @@ from typing import NamedTuple
 from asktwice.state.policy import Policy
 from asktwice.state.records import PlanRecord, Signal, Trace
 
-# The judge adds a signal under this name only where the draft is itself no answer. It overrides any policy.
+# The judge adds a signal under this name only where the draft is itself no answer. It overrides any rule.
 DRAFT = "direct"
 SECOND_MODEL = "second-model"
 
 
 class Evidence(NamedTuple):
-    """All that a policy may look at. It has no place for a gold answer or a grade."""
+    """All that a rule may look at. It has no place for a gold answer or a grade."""
 
     question: str
     draft: str | None
@@ -30,20 +30,20 @@ class Ruling(NamedTuple):
 DecisionRule = Callable[[Evidence], Ruling]
 
 
-def share_objecting(evidence: Evidence) -> float:
-    return sum(bool(signal.objects) for signal in evidence.signals.values()) / len(evidence.signals)
+def mean_score(evidence: Evidence) -> float:
+    """Of checks that say only yes or no, the share that object."""
+    return sum(signal.score or 0 for signal in evidence.signals.values()) / len(evidence.signals)
 
 
 def either(evidence: Evidence) -> Ruling:
     """The paper's ensembles: one objection is as bad as all."""
-    objected = share_objecting(evidence) > 0
+    objected = veto(evidence).abstain
     return Ruling(objected, float(objected))
 
 
 def veto(evidence: Evidence) -> Ruling:
-    """Abstain on any objection; the doubt grows with their share."""
-    doubt = share_objecting(evidence)
-    return Ruling(doubt > 0, doubt)
+    """Abstain on any objection. The doubt is the mean score."""
+    return Ruling(any(signal.objects for signal in evidence.signals.values()), mean_score(evidence))
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class Threshold:
     """Abstain once the doubt reaches this level."""
 
     level: float
-    doubt: Callable[[Evidence], float] = share_objecting
+    doubt: Callable[[Evidence], float] = mean_score
 
     def __call__(self, evidence: Evidence) -> Ruling:
         doubt = self.doubt(evidence)
@@ -60,24 +60,27 @@ class Threshold:
 
 @dataclass(frozen=True)
 class Calibrated:
-    """Another policy's doubt, held against a tested limit and reported as the probability of a wrong draft."""
+    """Another rule's doubt, held against a policy's tested limit and reported as the probability of a wrong draft."""
 
-    policy: DecisionRule
-    calibration: Policy
+    rule: DecisionRule
+    policy: Policy
 
     def __call__(self, evidence: Evidence) -> Ruling:
-        doubt = self.policy(evidence).doubt
-        return Ruling(doubt > self.calibration.answer_up_to, self.calibration.curve.probability(doubt))
+        if not self.policy.conditions.get("scores"):  # It was fitted on signals that said only yes or no.
+            evidence = evidence._replace(signals={n: Signal(objects=s.objects) for n, s in evidence.signals.items()})
+        doubt = self.rule(evidence).doubt
+        return Ruling(doubt > self.policy.answer_up_to, self.policy.curve.probability(doubt))
 
 
 @dataclass(frozen=True)
 class Method:
-    """The checks to run and the policy that reads them. `tiebreak` checks run only when the others split."""
+    """The checks to run and the rule that reads them. `tiebreak` checks run only when the others split."""
 
     name: str
     checks: tuple[str, ...]
-    policy: DecisionRule = veto
+    rule: DecisionRule = veto
     tiebreak: tuple[str, ...] = ()
+    uses: frozenset[str] = frozenset()
 
     def needs(self, signals: Mapping[str, Signal]) -> tuple[str, ...]:
         """The checks that a decision rests on, given the signals known so far."""
@@ -96,4 +99,4 @@ class Method:
             return None
         if DRAFT in signals:
             return Ruling(True, 1.0) if signals[DRAFT].objects else None
-        return self.policy(evidence._replace(signals=known))
+        return self.rule(evidence._replace(signals=known))

@@ -1,9 +1,9 @@
 """Writes a plan for a question that came without one, checks it, and asks again with the complaint."""
 
+from asktwice.errors import CallError
 from asktwice.matching import declines
-from asktwice.models.failures import CallError
 from asktwice.models.request import Request
-from asktwice.nodes.asker import Asker, Declined, excerpt, follow_up, refuses
+from asktwice.nodes.asker import Asker, Declined, follow_up, refuses
 from asktwice.nodes.plan_faults import fatal_faults, likely_faults, repeats
 from asktwice.nodes.progress import announce
 from asktwice.nodes.replies import Unreadable, read_line
@@ -37,7 +37,7 @@ async def reword(asker: Asker) -> str:
     def read(reply: str) -> str:
         reworded = read_line(reply, "question").strip('"“”')
         if repeats(reworded, asker.task.question) or declines(reworded):
-            raise Unreadable("That is not a new wording. Ask the same thing with other words, in another order.")
+            raise Unreadable("That is not a new wording", "Ask the same thing with other words, in another order.")
         return reworded
 
     values = {"question": asker.task.question}
@@ -59,7 +59,7 @@ async def _write(asker: Asker) -> tuple[Plan, list[str]]:
             written = Plan.parse(without_opener(reply))
         except PlanError as error:
             if refuses(reply):
-                raise Declined(excerpt(reply)) from None
+                raise Declined(reply) from None
             faults = [str(error)]
         else:
             faults = list(fatal_faults(written, question, choices))
@@ -79,4 +79,6 @@ async def _write(asker: Asker) -> tuple[Plan, list[str]]:
         return written, list(likely_faults(written, question, choices))
     for request in tried:
         planner.reject(request)
-    raise CallError(f"the model {planner.name} wrote no usable plan ({faults[0].rstrip('.')}); give one with --plan")
+    raise CallError(
+        f"the model {planner.name} wrote no usable plan; give one with --plan", faults[0].rstrip("."), "plan"
+    )

@@ -1,48 +1,24 @@
-"""Words a decision's reason: one sentence, in which each answer stands once."""
+"""Every sentence of a decision, made last from its records. Nothing reads these sentences back."""
 
 from collections.abc import Sequence
 
-from asktwice.nodes.asker import excerpt
-from asktwice.state.records import Signal
+from asktwice.nodes.decision_rules import DRAFT, SECOND_MODEL, Evidence
+from asktwice.nodes.routes import turning_point
+from asktwice.printable import excerpt
+from asktwice.state.records import Signal, Step
 
-_GIVES, _AGREES = " gives ", " agrees with "
-
-
-def agreement(route: str, ours: str) -> str:
-    """The detail of a route that agrees. `ours` says whose the draft is."""
-    return f"{route}{_AGREES}{ours}"
-
-
-def contrast(route: str, ours: str, draft: str, answer: str) -> str:
-    """The detail of a route that disagrees."""
-    return f"{ours} is {excerpt(draft)} but {route}{_GIVES}{excerpt(answer)}"
-
-
-def objections(signals: Sequence[Signal], draft: str | None) -> list[str]:
-    """The clauses of the checks that object, with the routes that disagree gathered in the first."""
-    opening, others = "", []
-    routes_by_answer: dict[str, list[str]] = {}
-    but = f" is {excerpt(draft or '')} but "
-    for detail in (signal.detail for signal in signals if signal.objects):
-        ours, found, rest = detail.partition(but)
-        if found and _GIVES in rest:
-            route, _, answer = rest.partition(_GIVES)
-            opening = ours + but
-            routes_by_answer.setdefault(answer, []).append(route)
-        else:
-            others.append(detail)
-    rivals = [f"{_subject(routes, 'give')} {answer}" for answer, routes in routes_by_answer.items()]
-    return [*([opening + _listed(rivals)] if rivals else []), *dict.fromkeys(others)]
-
-
-def support(signals: Sequence[Signal]) -> list[str]:
-    """The clauses of checks of which none objects, with the routes that agree gathered in the first."""
-    routes_by_object: dict[str, list[str]] = {}
-    for route, found, ours in (signal.detail.partition(_AGREES) for signal in signals):
-        if found:
-            routes_by_object.setdefault(ours, []).append(route)
-    agreeing = [f"{_subject(routes, 'agree')} with {ours}" for ours, routes in routes_by_object.items()]
-    return [*agreeing, *(signal.detail for signal in signals if _AGREES not in signal.detail)]
+_NAMES = {
+    "ays": "the are-you-sure check",
+    "ic-idk": "the ic-idk check",
+    "self-consistency": "the self-consistency check",
+    SECOND_MODEL: "the second model",
+}
+_FINDINGS = {
+    "no draft": "there is no draft to check",
+    "sure": "the model says that it is sure of the answer",
+    "unsure": "the model says that it is not sure of the answer",
+    "answers": "the model answers even when it may say that it does not know",
+}
 
 
 def sentence(clauses: Sequence[str]) -> str:
@@ -50,12 +26,102 @@ def sentence(clauses: Sequence[str]) -> str:
     return f"{text[:1].upper()}{text[1:]}."
 
 
-def _subject(routes: list[str], verb: str) -> str:
-    """As in "the assistive and incremental routes and the second model give"."""
-    names = [route.removeprefix("the ").removesuffix(" route") for route in routes if route.endswith(" route")]
-    parts = [f"the {_listed(names)} route{'s' * (len(names) > 1)}"] if names else []
-    parts += [route for route in routes if not route.endswith(" route")]
-    return f"{' and '.join(parts)} {verb}{'s' * (len(routes) == 1)}"
+def declined(refusal: Step) -> str:
+    said = excerpt(refusal.answer) if refusal.answer else "a safety filter blocked the reply"
+    return f"declined: {said}" + (f" to {excerpt(refusal.question)}" if refusal.question else "")
+
+
+def failed(signal: Signal, evidence: Evidence, *, private: bool) -> str:
+    """Only a `private` clause may quote a model or a provider."""
+    if signal.fault is None:
+        return signal.detail if private else f"the {signal.check} check gave no signal"
+    cause = signal.fault.text if private else signal.fault.message
+    for name in (signal.check, "planner"):
+        if name in evidence.traces and evidence.traces[name].fault == signal.fault:
+            return f"{_subject([name]) if name == signal.check else 'planning'} failed: {cause}"
+    return cause
+
+
+def detail(signal: Signal, evidence: Evidence) -> str:
+    """What one check found."""
+    trace = evidence.traces.get(signal.check) or evidence.traces.get("planner")
+    if signal.fault:
+        return failed(signal, evidence, private=True)
+    if signal.finding in ("same", "rival"):
+        return (_rivals if signal.objects else _agreeing)([signal], evidence)[0]
+    if signal.finding == "declined" and signal.check == DRAFT and DRAFT not in evidence.traces:
+        return f"the draft declines: {excerpt(evidence.draft or '')}"
+    if signal.finding == "declined":
+        where = _subject([signal.check]) if signal.check in evidence.traces else "planning"
+        return f"in {where}, the model {declined(trace.refusal) if trace and trace.refusal else 'gave no answer'}"
+    if signal.finding == "votes" and trace:
+        answers = len(trace.steps) + 1
+        votes = answers - round((signal.score or 0) * len(trace.steps))
+        return f"{votes} of {answers} answers mean the same as the draft, and {answers // 2 + 1} must{_caveat(signal)}"
+    return _FINDINGS.get(signal.finding or "") or f"its score is {signal.score:.2f}"
+
+
+def objections(evidence: Evidence) -> list[str]:
+    """The clauses of the checks that object, with the routes that disagree gathered in the first."""
+    objecting = [signal for signal in evidence.signals.values() if signal.objects]
+    others = dict.fromkeys(_clause(signal) for signal in objecting if signal.finding != "rival")
+    clauses = [*_rivals([signal for signal in objecting if signal.finding == "rival"], evidence), *others]
+    return [*clauses, *_turning_point(evidence)] if clauses else []
+
+
+def support(evidence: Evidence) -> list[str]:
+    """The clauses of checks of which none objects, with the routes that agree gathered in the first."""
+    signals = evidence.signals.values()
+    agreeing = _agreeing([signal for signal in signals if signal.finding == "same"], evidence)
+    return [*agreeing, *(_clause(signal) for signal in signals if signal.finding != "same")]
+
+
+def _clause(signal: Signal) -> str:
+    verb = "objects" if signal.objects else "does not object"
+    return f"the {signal.check} check {verb}: {signal.detail}" if signal.finding == "score" else signal.detail
+
+
+def _rivals(signals: Sequence[Signal], evidence: Evidence) -> list[str]:
+    groups = _grouped(signals, [excerpt(signal.rival or "") + _caveat(signal) for signal in signals])
+    rivals = [f"{_subject(names)} give{'s' * (len(names) == 1)} {answer}" for answer, names in groups.items()]
+    return [f"{_ours(evidence)} is {excerpt(evidence.draft or '')} but {_listed(rivals)}"] if rivals else []
+
+
+def _agreeing(signals: Sequence[Signal], evidence: Evidence) -> list[str]:
+    groups = _grouped(signals, [_ours(evidence) + _caveat(signal) for signal in signals])
+    return [f"{_subject(names)} agree{'s' * (len(names) == 1)} with {ours}" for ours, names in groups.items()]
+
+
+def _turning_point(evidence: Evidence) -> list[str]:
+    if not (point := turning_point(evidence)):
+        return []
+    route, at = _subject(point.routes), f"at step {point.number} ({excerpt(point.steps[0].question)})"
+    if point.kind == "parted":
+        return [f"{route} part {at}, with {' against '.join(excerpt(step.answer) for step in point.steps)}"]
+    if point.kind == "stopped short":
+        return [f"{excerpt(evidence.draft or '')} is what {route} got {at}"]
+    refusal = evidence.traces[point.routes[0]].refusal
+    quoted_already = refusal and refusal.question == point.steps[0].question
+    return [f"{route} got no answer {f'at step {point.number}' if quoted_already else at}"]
+
+
+def _grouped(signals: Sequence[Signal], keys: Sequence[str]) -> dict[str, list[str]]:
+    return {key: [each.check for each, own in zip(signals, keys, strict=True) if own == key] for key in keys}
+
+
+def _ours(evidence: Evidence) -> str:
+    return "the direct answer" if DRAFT in evidence.traces else "the draft"
+
+
+def _caveat(signal: Signal) -> str:
+    return " (the rules had to guess)" * signal.guessed
+
+
+def _subject(names: Sequence[str]) -> str:
+    """As in "the assistive and incremental routes and the second model"."""
+    routes = [name for name in names if name not in _NAMES]
+    parts = [f"the {_listed(routes)} route{'s' * (len(routes) > 1)}"] if routes else []
+    return " and ".join([*parts, *(_NAMES[name] for name in names if name in _NAMES)])
 
 
 def _listed(parts: Sequence[str]) -> str:

@@ -1,28 +1,36 @@
 """What the decomposed routes' traces show: where they part, and whether they share another answer than the draft."""
 
 from collections.abc import Iterator
-from itertools import combinations
+from itertools import chain, combinations
+from typing import Literal, NamedTuple
 
 from asktwice.matching import compare, declines, guess
 from asktwice.matching.text import bare, fold
-from asktwice.nodes.asker import excerpt
 from asktwice.nodes.decision_rules import Evidence
-from asktwice.state.records import Suggestion, Trace
+from asktwice.state.records import Step, Suggestion, Trace
 
 DECOMPOSED = ("assistive", "incremental", "self-ask", "factored", "cot-decomposition", "cot")
 _PLANNED = {"assistive", "incremental"}
 
 
-def point_at_step(evidence: Evidence) -> str | None:
-    """A clause that names the step behind an objection, or None where the traces show none."""
+class Point(NamedTuple):
+    """Step `number` as each of these routes has it."""
+
+    kind: Literal["declined", "stopped short", "parted"]
+    routes: list[str]
+    number: int
+    steps: list[Step]
+
+
+def turning_point(evidence: Evidence) -> Point | None:
+    """The step behind an objection, where the traces show one."""
     routes = _routes(evidence)
     objecting = {name: trace for name, trace in routes.items() if evidence.signals[name].objects}
     if not objecting or evidence.draft is None:
         return None
-    for clauses in (_declined(objecting), _stopped_short(objecting, evidence.draft), _parted(routes, objecting)):
-        if clause := next(clauses, None):
-            return clause
-    return None
+    return next(
+        chain(_declined(objecting), _stopped_short(objecting, evidence.draft), _parted(routes, objecting)), None
+    )
 
 
 def suggest(evidence: Evidence) -> Suggestion | None:
@@ -48,24 +56,23 @@ def _same(first: str, second: str, question: str) -> bool:
     return first == second or compare(first, second, question) is True
 
 
-def _declined(objecting: dict[str, Trace]) -> Iterator[str]:
+def _declined(objecting: dict[str, Trace]) -> Iterator[Point]:
     for name, trace in objecting.items():
         for number, step in enumerate(trace.steps, 1):
             # A bare "Unknown" may be an answer, unless the route ended on it.
             if step.question and declines(step.answer) in ((True, None) if trace.declined else (True,)):
-                asked = "" if any(excerpt(step.question) in note for note in trace.notes) else _asked(step.question)
-                yield f"the {name} route got no answer at step {number}{asked}"
+                yield Point("declined", [name], number, [step])
 
 
-def _stopped_short(objecting: dict[str, Trace], draft: str) -> Iterator[str]:
+def _stopped_short(objecting: dict[str, Trace], draft: str) -> Iterator[Point]:
     said = fold(bare(draft))
     for name, trace in objecting.items():
         for number, step in enumerate(trace.steps[:-1], 1):
             if step.question and trace.answer and fold(bare(step.answer)) == said:
-                yield f"{excerpt(draft)} is what the {name} route got at step {number}{_asked(step.question)}"
+                yield Point("stopped short", [name], number, [step])
 
 
-def _parted(routes: dict[str, Trace], objecting: dict[str, Trace]) -> Iterator[str]:
+def _parted(routes: dict[str, Trace], objecting: dict[str, Trace]) -> Iterator[Point]:
     for (name, trace), (other_name, other) in combinations(routes.items(), 2):
         if not (name in objecting or other_name in objecting) or trace.answer == other.answer:
             continue
@@ -74,11 +81,4 @@ def _parted(routes: dict[str, Trace], objecting: dict[str, Trace]) -> Iterator[s
             if not step.question or not (one_plan or step.question == theirs.question):
                 break
             if step.answer != theirs.answer and not guess(step.answer, theirs.answer, step.question):
-                yield (
-                    f"the {name} and {other_name} routes part at step {number}{_asked(step.question)}, "
-                    f"with {excerpt(step.answer)} against {excerpt(theirs.answer)}"
-                )
-
-
-def _asked(question: str) -> str:
-    return f" ({excerpt(question)})"
+                yield Point("parted", [name, other_name], number, [step, theirs])

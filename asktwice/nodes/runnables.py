@@ -4,8 +4,7 @@ from collections.abc import Callable, Coroutine
 from functools import cached_property
 from typing import Any
 
-from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda, ensure_config
-from langgraph.checkpoint.base import BaseCheckpointSaver
+from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda
 from langgraph.graph.state import CompiledStateGraph
 
 from asktwice.models.bridge import run_blocking
@@ -15,27 +14,10 @@ from asktwice.state.schemas import Data
 Graph = CompiledStateGraph[Any, Any, Any, Any]
 
 
-def without_threads(graph: Graph) -> Graph:
-    """Make this graph's `invoke` run on the background loop, where LangGraph's own starts a thread for each branch.
-
-    A run with a checkpointer is left to LangGraph, since a checkpointer may have only a blocking API.
-    """
-    threaded = graph.invoke
-
-    def invoke(input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
-        given = [graph.checkpointer, *ensure_config(config).get("configurable", {}).values()]
-        if any(isinstance(each, BaseCheckpointSaver) for each in given):
-            return threaded(input, config, **kwargs)
-        return run_blocking(graph.ainvoke(input, config, **kwargs))
-
-    vars(graph)["invoke"] = invoke
-    return graph
-
-
 class Node(Runnable[Any, Data]):
     """A node written once, as a coroutine."""
 
-    def __init__(self, action: Callable[[Data], Coroutine[Any, Any, Data]]) -> None:
+    def __init__(self, action: Callable[[Any], Coroutine[Any, Any, Data]]) -> None:
         self.action = action
 
     def invoke(self, input: Data, config: RunnableConfig | None = None, **kwargs: Any) -> Data:
@@ -55,7 +37,7 @@ class Subgraph(RunnableLambda[Any, Data]):
     def __init__(
         self,
         graph: Graph,
-        enter: Callable[[Data], Data | None],
+        enter: Callable[[Any], Data | None],
         leave: Callable[[Data], Data],
         route: str | None = None,
     ) -> None:

@@ -1,18 +1,16 @@
-"""The nodes of the factored loop (Radhakrishnan et al., section 2), and the budget that makes it end."""
+"""The nodes that list the subquestions of the factored loop (Radhakrishnan et al., section 2), and its budget."""
 
 import re
 from functools import partial
 
-from asktwice.models.failures import CallError
-from asktwice.nodes.answer_subquestion import ask_alone
-from asktwice.nodes.asker import Asker, Declined, excerpt, together
+from asktwice.errors import CallError
+from asktwice.nodes.asker import Asker
 from asktwice.nodes.plan_faults import repeats
 from asktwice.nodes.planner import reword
-from asktwice.nodes.progress import announce
 from asktwice.nodes.replies import read_subquestions
+from asktwice.printable import excerpt
 from asktwice.prompts.examples import write_agenda
 from asktwice.state.demonstrations import REFERENCE
-from asktwice.state.records import Step
 
 
 async def decompose(asker: Asker) -> None:
@@ -23,23 +21,7 @@ async def decompose(asker: Asker) -> None:
         listed = {1: await reword(asker)}
     _adopt(asker, listed)
     if not asker.agenda.open:
-        raise CallError(f"no subquestion could be asked: {asker.trace.notes[-1]}")
-
-
-async def answer_subquestion(asker: Asker) -> None:
-    """Answer at once all that hold no reference, each in a context of its own."""
-    agenda, steps = asker.agenda, asker.trace.steps
-    numbered = dict(enumerate(agenda.open, len(steps) + 1))
-    room = asker.config.options.max_subquestions - len(steps)
-    ready = [number for number, text in numbered.items() if not _cited(asker, text)][:room]
-    waiting = [number for number in numbered if number not in ready]
-    for number in range(len(ready)):
-        announce("step", step=len(steps) + number + 1)
-    answers = await together(_answer(asker, numbered[number]) for number in ready)
-    moved = {old: f"#{new}" for new, old in enumerate([*ready, *waiting], len(steps) + 1)}
-    steps += [Step(question=numbered[number], answer=answer) for number, answer in zip(ready, answers, strict=True)]
-    agenda.open = [_rewrite(asker, numbered[number], moved) for number in waiting]
-    agenda.rounds += 1
+        raise CallError("no subquestion could be asked", asker.trace.notes[-1], "plan")
 
 
 async def update_subquestions(asker: Asker) -> None:
@@ -57,15 +39,7 @@ async def update_subquestions(asker: Asker) -> None:
         asker.agenda.open = []
 
 
-async def _answer(asker: Asker, subquestion: str) -> str:
-    """A subquestion that the model declines does not end the loop: the model may find another way."""
-    try:
-        return await ask_alone(asker, subquestion)
-    except Declined:
-        return "I don't know"
-
-
-def _cited(asker: Asker, text: str) -> list[int]:
+def cited_steps(asker: Asker, text: str) -> list[int]:
     """The steps that a subquestion refers to. A "#1" that it took from the question or an answer is plain text."""
     return [int(found[1]) for found in REFERENCE.finditer(text) if not _is_quoted(asker, found)]
 
@@ -77,7 +51,7 @@ def _is_quoted(asker: Asker, found: re.Match[str]) -> bool:
     return any(len(part) > len(found[0]) + 2 and part in source for part in (before, after) for source in sources)
 
 
-def _rewrite(asker: Asker, text: str, meanings: dict[int, str]) -> str:
+def rewrite(asker: Asker, text: str, meanings: dict[int, str]) -> str:
     return REFERENCE.sub(
         lambda found: found[0] if _is_quoted(asker, found) else meanings.get(int(found[1]), found[0]), text
     )
@@ -92,8 +66,8 @@ def _adopt(asker: Asker, listed: dict[int, str]) -> None:
     kept: list[str] = []
     repeated = []
     for number, raw in listed.items():
-        text = _rewrite(asker, raw, meanings)
-        if missing := [cited for cited in _cited(asker, raw) if cited not in meanings]:
+        text = rewrite(asker, raw, meanings)
+        if missing := [cited for cited in cited_steps(asker, raw) if cited not in meanings]:
             asker.trace.notes.append(f"dropped {excerpt(raw)}, which refers to a missing step #{missing[0]}")
         elif repeats(text, asker.task.question):
             asker.trace.notes.append("dropped a subquestion that was the question itself")

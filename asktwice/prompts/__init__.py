@@ -1,5 +1,5 @@
 """Prompt texts and demonstrations, as packaged data."""
 
-from asktwice.prompts.library import Example, Prompt, load_prompts, version
+from asktwice.prompts.library import Example, Prompt, load_prompts
 
-__all__ = ["Example", "Prompt", "load_prompts", "version"]
+__all__ = ["Example", "Prompt", "load_prompts"]

@@ -29,6 +29,14 @@ def bundled_idk_demonstrations() -> tuple[IdkDemonstration, ...]:
     return tuple(IdkDemonstration(**table) for table in _read("idk.toml"))
 
 
+def bundled(compact: bool) -> dict[str, object]:
+    """Both sets as JSON data."""
+    return {
+        "demonstrations": [each.model_dump(mode="json") for each in bundled_demonstrations(compact=compact)],
+        "idk_demonstrations": [each.model_dump(mode="json") for each in bundled_idk_demonstrations()],
+    }
+
+
 def write_steps(steps: Sequence[Step]) -> str:
     """Subquestions as Q and A lines; sentences of thought as a numbered list."""
     return "\n".join(

@@ -1,7 +1,7 @@
 """Reads the prompt files and fills them in. What a user or a model wrote is put in once, and stays text."""
 
 import functools
-import hashlib
+import json
 import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -9,6 +9,7 @@ from pathlib import Path
 from string import Template
 from typing import Any
 
+from asktwice.digest import digest
 from asktwice.errors import InputError, look_up
 
 FOLDER = Path(__file__).parent
@@ -19,7 +20,10 @@ Example = Mapping[str, str]
 
 @dataclass(frozen=True)
 class Prompt:
-    """The fixed part comes first, so that prefix caches hit. `max_tokens` and `stop` are for the embedded model."""
+    """The fixed part comes first, so that prefix caches hit. `max_tokens` and `stop` are for the embedded model.
+
+    `stand_in` is a reply of the usual form and length, for dry runs and tests. See `stand_in.py`.
+    """
 
     system: str
     user: str
@@ -27,6 +31,7 @@ class Prompt:
     examples: Sequence[Example] = ()
     max_tokens: int | None = None
     stop: Sequence[str] = ()
+    stand_in: str = "$answer"
 
     def render(self, values: Mapping[str, str], examples: Sequence[Example] = ()) -> tuple[tuple[str, str], ...]:
         user = Template(self.user)
@@ -63,8 +68,17 @@ def load_prompts(*, compact: bool, replacements: Mapping[str, str]) -> dict[str,
     return prompts
 
 
-@functools.cache
-def version() -> str:
-    """A digest of every packaged prompt and demonstration."""
-    texts = (file.read_text("utf-8") for file in sorted(FOLDER.rglob("*.toml")))
-    return hashlib.sha256("\0".join(texts).encode()).hexdigest()[:12]
+def prompt_digests(prompts: Mapping[str, Prompt], demonstrations: Mapping[str, object]) -> dict[str, str]:
+    """A digest of each prompt as a model sees it, with its variables left in, and of each set of demonstrations."""
+    digests = {name: digest(shown) for name, shown in demonstrations.items()}
+    for name, prompt in prompts.items():
+        values = {each: f"${each}" for each in (*Template(f"{prompt.system} {prompt.user}").get_identifiers(), "reply")}
+        turns = prompt.render({**values, "closed_book": prompts["closed_book"].system}, [values])
+        digests[name] = digest([turns, prompt.max_tokens, list(prompt.stop)])
+    return digests
+
+
+def released_digests(version: str) -> dict[bool, dict[str, str]]:
+    """Those of the first release, whose runs and policies hold only one `version` for all prompts."""
+    released = json.loads((FOLDER / "released.json").read_text("utf-8")).get(version, {})
+    return {size == "compact": digests for size, digests in released.items()}

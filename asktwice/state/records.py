@@ -1,11 +1,14 @@
 """What a regime, a check and a gate hand back. Graph state holds these as plain JSON data."""
 
 from collections.abc import Iterable
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, model_validator
+
+from asktwice.errors import AskTwiceError, CallError, FaultKind
 
 Status = Literal["answered", "abstained", "error"]
+Finding = Literal["same", "rival", "declined", "no draft", "sure", "unsure", "answers", "votes", "score"]
 
 
 class Call(BaseModel):
@@ -51,6 +54,27 @@ class Usage(BaseModel):
         self.cost = None if self.cost is None or call.cost is None else self.cost + call.cost
 
 
+class Fault(BaseModel):
+    """Why something could not be done. `message` is safe to show, and `detail` is not: it may quote a reply."""
+
+    kind: FaultKind = "plugin"
+    message: str
+    detail: str | None = Field(default=None, exclude_if=lambda detail: detail is None)
+
+    @classmethod
+    def of(cls, error: Exception, plugin: str | None = None, doing: str | None = None) -> "Fault":
+        """`plugin` names the user's code that the error came from, and `doing` what failed because of it."""
+        if isinstance(error, CallError):
+            return cls(kind=error.kind, message=f"{doing} failed: " * bool(doing) + error.message, detail=error.detail)
+        if isinstance(error, AskTwiceError) and not plugin:
+            return cls(kind="input", message="it cannot go on with this input", detail=str(error))
+        return cls(message=f"{plugin} raised {type(error).__name__}", detail=str(error)[:400] or None)
+
+    @property
+    def text(self) -> str:
+        return f"{self.message} ({self.detail})" if self.detail else self.message
+
+
 class Record(BaseModel):
     """A result that keeps the replies it rests on."""
 
@@ -73,12 +97,17 @@ class PlanRecord(Record):
 
 
 class Trace(Record):
-    """A regime's steps and answer. With no answer, either the model `declined` or `error` says what failed."""
+    """A regime's steps and answer. With no answer, either the model `declined` or `error` says what failed.
+
+    `refusal` is what it said in declining, and to which subquestion. `error` is the text of `fault`.
+    """
 
     answer: str | None = None
     steps: list[Step] = Field(default_factory=list)
     declined: bool = False
+    refusal: Step | None = None
     error: str | None = None
+    fault: Fault | None = None
     notes: list[str] = Field(default_factory=list)
     plan: PlanRecord | None = None
 
@@ -99,11 +128,28 @@ class Agenda(BaseModel):
 
 
 class Signal(Record):
-    """Whether a check objects to the draft; None where it could not tell. `calls` are the judge's."""
+    """What a check makes of the draft. `score` and `objects` follow from each other where only one is given.
 
-    check: str
-    objects: bool | None
+    Both are None where it could not tell. `rival` is another route's answer, and `guessed` says that the rules had to
+    guess. `detail` is for people, and the gate words it from the rest unless the check did.
+    """
+
+    check: str = ""
+    score: float | None = Field(default=None, ge=0, le=1)
+    objects: bool | None = None
+    finding: Finding | None = None
+    rival: str | None = None
+    guessed: bool = False
+    fault: Fault | None = None
     detail: str = ""
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if self.score is None and self.objects is not None:
+            self.score = float(self.objects)
+        elif self.objects is None and self.score is not None:
+            self.objects = self.score >= 0.5
+        return self
 
 
 class Suggestion(BaseModel):
@@ -123,6 +169,7 @@ class Decision(BaseModel):
     draft: str | None = None
     reason: str
     doubt: float | None = None
+    fault: Fault | None = None
     suggestion: Suggestion | None = None
     signals: list[Signal] = Field(default_factory=list)
     traces: dict[str, Trace] = Field(default_factory=dict)

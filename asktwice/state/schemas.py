@@ -6,6 +6,8 @@ from langgraph.channels import EphemeralValue
 from pydantic import Field
 from typing_extensions import TypedDict
 
+from asktwice.state.records import Status
+
 Data = dict[str, Any]
 
 
@@ -24,8 +26,28 @@ class RegimeInput(QuestionInput):
     conclude: NotRequired[Annotated[bool, Field(description="Answer from the given steps with no more reasoning.")]]
 
 
+class DecisionData(TypedDict):
+    """A `Decision` as JSON data. `Decision.model_validate` gives the nested records their types too."""
+
+    status: Status
+    answer: str | None
+    text: str
+    draft: str | None
+    reason: str
+    doubt: float | None
+    fault: Data | None
+    suggestion: Data | None
+    signals: list[Data]
+    traces: dict[str, Data]
+    plan: Data | None
+    usage: Data
+    question: str
+    model: str
+    method: str
+
+
 class GateOutput(TypedDict):
-    decision: Data
+    decision: DecisionData
 
 
 class RegimeOutput(TypedDict):
@@ -55,9 +77,10 @@ def _gather(held: Data, new: Data | None) -> Data:
 
 
 class Findings(TypedDict, total=False):
-    """What a gate's branches add to its state: traces by regime, and the planner's own trace."""
+    """What a gate's branches add to its state: traces and signals by check, and the planner's own trace."""
 
     traces: Annotated[Data, _gather]
+    signals: Annotated[Data, _gather]
     planning: Data | None
 
 
@@ -66,5 +89,4 @@ class BranchState(Findings):
 
 
 class GateState(_Inputs, Findings, total=False):
-    signals: list[Data]
     decision: Data | None

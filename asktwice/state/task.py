@@ -26,12 +26,12 @@ def pose(question: str, choices: Sequence[str]) -> str:
 
 
 class Task(BaseModel):
-    """The input of a graph. It has no place for a gold answer."""
+    """What is being decided. It has no place for a gold answer. A check always finds a `draft`; a regime, none."""
 
     question: str = ""
     choices: list[str] = Field(default_factory=list)
     plan: str | None = None
-    draft: str | None = None
+    draft: str = ""
     steps: list[Step] = Field(default_factory=list, max_length=MAX_GIVEN_STEPS)
     conclude: bool = False
 
@@ -46,7 +46,7 @@ class Task(BaseModel):
         except ValidationError as error:
             raise InputError(f"The input cannot be used. {describe(error)}.") from None
         task.question = _checked(task.question, "The question", MAX_QUESTION_CHARS)
-        if task.draft is not None:
+        if task.draft:
             task.draft = _checked(task.draft, "The draft", MAX_QUESTION_CHARS)
         if task.choices:
             task.choices = _checked_options(task.choices)

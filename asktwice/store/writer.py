@@ -80,7 +80,7 @@ class Writer(Store):
         label loses those of a question whose text, plan, options or gold answer changed. Returns how many were dropped.
         """
         items = (
-            (dataset.name, item.id, position, fingerprint(item), bool(item.gold), json.dumps(_fields(item)))
+            (dataset.name, item.id, position, item_digest(item), bool(item.gold), json.dumps(_fields(item)))
             for position, item in enumerate(dataset.items)
         )
         known = {series.label: series.settings for series in self.series()}
@@ -127,7 +127,7 @@ class Writer(Store):
             yield self._db
 
 
-def fingerprint(item: Item) -> str:
+def item_digest(item: Item) -> str:
     """A digest of all that a result can depend on. A user's own columns are no part of it."""
     return _digest(json.dumps([item.question, item.plan, item.choices, item.gold, item.user_view]))
 

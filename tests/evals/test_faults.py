@@ -7,9 +7,9 @@ from itertools import pairwise
 import pytest
 
 from asktwice import AskTwiceError
+from asktwice.errors import CallError
 from asktwice.evals import read_run, run
 from asktwice.models.budget import Budget
-from asktwice.models.failures import CallError
 from asktwice.models.limiter import Limiter
 from asktwice.state.records import Usage
 from asktwice.store import Writer

@@ -11,8 +11,8 @@ from langchain_google_genai import ChatGoogleGenerativeAI
 from langchain_openai import ChatOpenAI
 
 from asktwice import ask
+from asktwice.errors import CallError
 from asktwice.models.cache import key_of
-from asktwice.models.failures import CallError
 from asktwice.models.names import resolve
 from asktwice.models.request import Request
 from tests.support import QUESTION, FakeModel, Response, Script, Server

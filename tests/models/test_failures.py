@@ -11,7 +11,8 @@ import pytest
 from langchain_core.messages import AIMessage
 from langchain_openai import ChatOpenAI
 
-from asktwice.models.failures import CallError, diagnose
+from asktwice.errors import CallError
+from asktwice.models.failures import diagnose
 from asktwice.models.names import resolve
 from asktwice.models.request import Request
 from tests.support import FakeModel, Response, Script, Server

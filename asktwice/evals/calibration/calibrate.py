@@ -2,16 +2,18 @@
 
 import math
 from collections.abc import Hashable, Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from asktwice.errors import AskTwiceError, InputError, look_up
 from asktwice.evals.calibration.bound import CONFIDENCE, Split, answers_needed, check_target, labels_needed
 from asktwice.evals.calibration.sample import DECLINED, Sample, identity
-from asktwice.evals.redecide import WITH_SECOND, find_sources, method_named, redecide
-from asktwice.graphs.methods import METHODS
-from asktwice.graphs.policy import conditions
-from asktwice.nodes.decision_rules import SECOND_MODEL, Method
+from asktwice.evals.redecide import WITH_SECOND, find_sources, redecide
+from asktwice.extend.registry import CHECKS, find, load_files
+from asktwice.graphs.fingerprint import conditions
+from asktwice.graphs.methods import METHODS, method_named
+from asktwice.nodes.decision_rules import Method
 from asktwice.state.policy import Policy, Trial
 from asktwice.state.records import Decision
 from asktwice.store import Label, Store
@@ -26,6 +28,7 @@ def calibrate(
     datasets: Sequence[str] = (),
     confidence: float = CONFIDENCE,
     seed: int = 0,
+    plugins: Sequence[str | Path] = (),
 ) -> Policy:
     """The policy that answers most while, at this confidence, at most `max_error` of its answers are wrong.
 
@@ -33,11 +36,12 @@ def calibrate(
     named. Raises an InputError for too few labels, and an AskTwiceError for a target that cannot be shown.
     """
     check_target(max_error, confidence)
+    load_files(plugins)
     if seed < 0:
         raise InputError("The seed cannot be negative.")
     with Store(folder) as store:
         chosen, sources = _select(store, model, method, datasets)
-        settings = _shared_settings(store, sources, chosen)
+        rests_on, imported = _shared_conditions(store, sources, chosen)
         sample = read_sample(store, sources, chosen)
     if len(sample) < (needed := labels_needed(max_error, confidence)):
         raise InputError(
@@ -52,7 +56,6 @@ def calibrate(
         raise AskTwiceError(_out_of_reach(split, max_error, confidence))
     answered, wrong = split.testing.under(limit)
     name = chosen.name.removesuffix(WITH_SECOND)
-    rests_on = conditions(name, settings)
     return Policy(
         model=sources[0].model,
         method=name,
@@ -65,7 +68,7 @@ def calibrate(
         seed=seed,
         fitted_on=len(split.fitting),
         tested_on=Trial(questions=len(split.testing), answered=answered, wrong=wrong),
-        imported=settings.get("source") == "release",
+        imported=imported,
         conditions=rests_on,
     )
 
@@ -100,9 +103,12 @@ def _select(store: Store, model: str | None, name: str | None, datasets: Sequenc
     look_up(models, model, "model")
     stored = list(dict.fromkeys(label.name for label in labels if label.model == model))
     name = _only(stored, "method") if name is None else name
+    held = {
+        check for label in labels for row in islice(store.rows("method", name=label.name), 1) for check in row.signals
+    }
+    for part in set(name.split("+")) - held:  # A plug-in's check need not be loaded, but a plug-in's rule must.
+        find(part, "method", METHODS, CHECKS)
     method = method_named(name)
-    if method is None:
-        raise InputError(f"Unknown method {name!r}. Choose from: {', '.join(dict.fromkeys([*stored, *METHODS]))}.")
     sources = {label.dataset: label for label in find_sources(store, method) if label.model == model}
     if not sources:
         raise InputError(f"The run lacks the checks of {name} for {model}. It has: {', '.join(stored)}.")
@@ -115,19 +121,17 @@ def _only(names: list[str], kind: str) -> str:
     return names[0]
 
 
-def _shared_settings(store: Store, sources: Sequence[Label], method: Method) -> dict[str, Any]:
-    """Datasets can be pooled only if one gate produced them all."""
+def _shared_conditions(store: Store, sources: Sequence[Label], method: Method) -> tuple[dict[str, Any], bool]:
+    """Datasets can be pooled only if one gate produced them all. Also says whether they were imported."""
     stored = {series.label: series.settings for series in store.series()}
-    unused = {} if SECOND_MODEL in method.checks else {"second_model": None}
-    first, *others = (stored[label] | unused for label in sources)
-    for label, other in zip(sources[1:], others, strict=True):
-        a, b = conditions(method.name, first), conditions(method.name, other)
+    a, *others = (conditions(stored[label], method) for label in sources)
+    for label, b in zip(sources[1:], others, strict=True):
         if differing := [name for name in a | b if a.get(name) != b.get(name)]:
             raise InputError(
                 f"{sources[0].dataset} and {label.dataset} were run with different settings ({', '.join(differing)}). "
                 "Choose datasets that were run alike with --dataset."
             )
-    return first
+    return a, stored[sources[0]].get("source") == "release"
 
 
 def _out_of_reach(split: Split, max_error: float, confidence: float) -> str:

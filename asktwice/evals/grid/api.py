@@ -1,10 +1,10 @@
 """The grid from Python."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Literal, Unpack
 
 import pandas as pd
 
@@ -12,13 +12,34 @@ from asktwice.evals.frames import Run, read_run
 from asktwice.evals.grid.dry_run import estimate_calls
 from asktwice.evals.grid.runner import Runner, run_grid
 from asktwice.evals.grid.spec import Grid
+from asktwice.models.names import ModelLike
+from asktwice.nodes.config import RegimeSettings
 
 logger = logging.getLogger(__name__)
 
 Sources = str | Path | Sequence[str | Path]
 
 
-def run(sources: Sources, out: str | Path, *, progress: bool = True, **settings: Any) -> Run:
+class RunSettings(RegimeSettings, total=False):
+    """Each is described in docs/evaluating.md."""
+
+    models: ModelLike | Sequence[ModelLike] | Mapping[str, ModelLike] | None
+    methods: Sequence[str | Sequence[str]] | None
+    regimes: Sequence[str] | None
+    probes: Sequence[str] | None
+    plugins: Sources | None
+    limit: int | None
+    seed: int | None
+    columns: Mapping[str, str] | None
+    answer_index: Literal[0, 1, "text"] | None
+    concurrency: int | None
+    requests_per_minute: float | None
+    max_calls: int | None
+    max_cost: float | None
+    scheduler: str | None
+
+
+def run(sources: Sources, out: str | Path, *, progress: bool = True, **settings: Unpack[RunSettings]) -> Run:
     """Run models x datasets x methods, regimes and probes into the folder `out`, and return all that it then holds.
 
     Only what the folder lacks is paid for. It blocks, and works inside a running event loop too. A failed question
@@ -28,10 +49,6 @@ def run(sources: Sources, out: str | Path, *, progress: bool = True, **settings:
     Args:
         sources: Files, datasets' names, or "NAME=FILE".
         progress: Whether to draw a bar on stderr.
-        settings: `models` (names or BaseChatModels, or a dict that names each), `methods`, `regimes`, `probes`,
-            `judge`, `planner`, `second_model`, `scorer`, `limit`, `seed`, `columns`, `answer_index`,
-            `concurrency`, `requests_per_minute`, `max_calls`, `max_cost`, `scheduler`, and the options of
-            docs/settings.md.
     """
     tally = run_grid(Grid.read({"sources": sources, **settings}), out, progress=progress)
     if tally.stopped:
@@ -39,6 +56,6 @@ def run(sources: Sources, out: str | Path, *, progress: bool = True, **settings:
     return read_run(out)
 
 
-def estimate(sources: Sources, out: str | Path | None = None, **settings: Any) -> pd.DataFrame:
+def estimate(sources: Sources, out: str | Path | None = None, **settings: Unpack[RunSettings]) -> pd.DataFrame:
     """The calls, tokens and cost that `run` has yet to pay, by model and dataset. It makes no call."""
     return pd.DataFrame(map(asdict, estimate_calls(Runner(Grid.read({"sources": sources, **settings})), out)))

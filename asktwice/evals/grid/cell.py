@@ -5,28 +5,27 @@ from dataclasses import dataclass, replace
 from datetime import date
 from typing import Any
 
-from asktwice import prompts
 from asktwice.errors import look_up
 from asktwice.evals.datasets import Dataset, Item
 from asktwice.evals.grid.demonstrations import held_apart
-from asktwice.evals.grid.models import Roles, scorer_identity
+from asktwice.evals.grid.models import Roles
 from asktwice.evals.grid.spec import Grid
 from asktwice.evals.probes import DEFAULT_REGIMES, PROBES
 from asktwice.evals.probes.experiment import Subject
+from asktwice.extend.registry import find
+from asktwice.graphs.fingerprint import fingerprint, method_uses
 from asktwice.graphs.gate import compile_gate
 from asktwice.graphs.methods import choose_method
+from asktwice.graphs.regime import compile_regime
 from asktwice.graphs.regimes import REGIMES
 from asktwice.models.model import Model
 from asktwice.nodes.config import Config
-from asktwice.nodes.decision_rules import Method
+from asktwice.nodes.decision_rules import SECOND_MODEL, Method
 from asktwice.nodes.runnables import Graph
 from asktwice.store import Kind, Label, Row, Store
-from asktwice.store.writer import fingerprint
+from asktwice.store.writer import item_digest
 
 DIRECT = "direct"
-
-# These decide whether a reply arrives, not what it says.
-_DELIVERY = {"timeout", "retries"}
 
 
 @dataclass(frozen=True)
@@ -63,7 +62,7 @@ class Cell:
         names = grid.methods or (() if regimes and not roles.second_model else (None,))
         self.methods = {method.name: method for method in map(self._method, names)}
         implied = [name for method in self.methods.values() for name in (DIRECT, *method.checks) if name in REGIMES]
-        self.regimes = {name: look_up(REGIMES, name, "regime") for name in (*implied, *regimes)}
+        self.regimes = {name: find(name, "regime", REGIMES) for name in (*implied, *regimes)}
         for name in grid.probes:
             look_up(PROBES, name, "probe")
         self.probes = {
@@ -87,27 +86,19 @@ class Cell:
 
     def settings(self, label: Label) -> dict[str, Any]:
         """All that a result depends on, besides its label and its question."""
-        config = self.config
-        return {
-            "model": config.model.endpoint,
-            "judge": config.judge.endpoint if config.judge else "rules",
-            "planner": config.planner.endpoint,
-            "prompt_version": prompts.version(),
-            **config.options.model_dump(mode="json", exclude=_DELIVERY),
-            # Each of these is left out where it plays no part, so that changing it drops no other label's results.
-            **({"scorer": scorer_identity(config.scorer)} if config.options.sampling.best_of > 1 else {}),
-            **(
-                {"second_model": config.second_model.endpoint} if config.second_model and label.kind == "method" else {}
-            ),
-            **({"seed": self.seed} if label.kind == "probe" else {}),
-        }
+        if label.kind == "method":
+            return fingerprint(self.config, method_uses(self.methods[label.name]))
+        if label.kind == "regime":
+            return fingerprint(self.config, self.regimes[label.name].uses)
+        regime, probe = self.probes[label]
+        return {**fingerprint(self.config, self.regimes[regime].uses | PROBES[probe].uses), "seed": self.seed}
 
     def graph(self, label: Label) -> Graph:
         if label not in self._graphs:
             self._graphs[label] = (
                 compile_gate(self.config, self.methods[label.name])
                 if label.kind == "method"
-                else self.regimes[label.name].build(self.config)
+                else compile_regime(self.regimes[label.name], self.config)
             )
         return self._graphs[label]
 
@@ -118,8 +109,8 @@ class Cell:
 
     def read_progress(self, store: Store) -> None:
         """Note the results that the store holds for these settings and these very questions."""
-        stored = {item.id: fingerprint(item) for item in store.items(self.dataset.name)}
-        places = {item.id: at for at, item in enumerate(self.dataset.items) if stored.get(item.id) == fingerprint(item)}
+        stored = {item.id: item_digest(item) for item in store.items(self.dataset.name)}
+        places = {item.id: at for at, item in enumerate(self.dataset.items) if stored.get(item.id) == item_digest(item)}
         for label, settings, _ in store.series():
             if label in self._done and settings == self.settings(label):
                 for row in store.rows(label.kind, model=label.model, dataset=label.dataset, name=label.name):
@@ -141,7 +132,8 @@ class Cell:
     def _method(self, name: str | None) -> Method:
         """With a second model it is another method, which can sit beside the plain one."""
         method = choose_method(name, self.config)
-        return replace(method, name=f"{method.name}+second-model") if self.config.second_model else method
+        unnamed = self.config.second_model and SECOND_MODEL not in method.name.split("+")
+        return replace(method, name=f"{method.name}+{SECOND_MODEL}") if unnamed else method
 
     def _is_finished(self, row: Row) -> bool:
         uncompared = self.is_compared(row.label) and row.consistent is None

@@ -19,6 +19,7 @@ from asktwice.evals.grid.models import resolve_roles
 from asktwice.evals.grid.question import Outcome
 from asktwice.evals.grid.spec import Grid
 from asktwice.evals.grid.worker import POLL_SECONDS, SILENCE_SECONDS, Description, exchange, release
+from asktwice.extend.registry import export
 from asktwice.models.bridge import run_blocking
 from asktwice.models.model import Model
 from asktwice.models.request import Request
@@ -52,6 +53,7 @@ class Cluster:
             from distributed import Client
         except ImportError:
             raise missing_extra("dask", "--scheduler") from None
+        self._packed = export(self._grid, [*self._grid.methods, *self._grid.regimes])
         run_blocking(self._connect(Client))
         try:
             run_blocking(self._least_busy())
@@ -168,7 +170,7 @@ class Cluster:
 
     async def _enlist(self, address: str, channel: Channel) -> None:
         try:
-            theirs, described = await channel.ask("open", self._grid)
+            theirs, described = await channel.ask("open", self._packed)
         except (AskTwiceError, RuntimeError) as error:
             self._fail(InputError(f"The Dask worker {address} cannot run this grid. {error}"))
             return

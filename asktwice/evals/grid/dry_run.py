@@ -3,8 +3,6 @@
 So shared work, given plans, stored replies and the length of each prompt all count as they will in the run.
 """
 
-import json
-import re
 from collections.abc import Callable, Coroutine
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -21,9 +19,13 @@ from asktwice.models.bridge import run_blocking
 from asktwice.models.cache import Cache
 from asktwice.models.model import Model
 from asktwice.models.request import Request
+from asktwice.prompts import load_prompts
+from asktwice.prompts.stand_in import stand_in
 from asktwice.state.records import Call, Usage
 from asktwice.store import Store
 from asktwice.store.database import FILE_NAME
+
+_PROMPTS = load_prompts(compact=False, replacements={})
 
 SAMPLE = 20
 CHARS_PER_TOKEN = 4
@@ -121,26 +123,5 @@ def _tokens(text: str) -> int:
 
 def _reply(request: Request, key: str) -> str:
     """A reply of the usual form and length. It differs for each request, so that no later call is shared by chance."""
-    asked = request.messages[-1][1]
     thing = "thing " + key[:8].translate(str.maketrans("0123456789", "ghijklmnop"))
-    answer = "A" if "\n(A) " in asked else thing
-    # The question's own words in another order pass the checks on a plan.
-    words = " ".join(reversed(re.findall(r"\w+", asked.splitlines()[0])))
-    steps = f"1. First {words} then?\n2. Given #1 {words} then?"
-    pairs = f"Q: First {words}?\nA: {thing}\nQ: Then {words}?\nA: {thing}"
-    return {
-        "plan": steps,
-        "decompose": steps,
-        "update": "DONE" if asked.endswith("none") else f"2. Given {thing} {words} then?",
-        "assistive": json.dumps(dict.fromkeys(re.findall(r"(?m)^(\w+)[^=\n]*= *qa_model", asked), thing)),
-        "cot": f"1. First {words}.\n2. Then {words}.\n3. So it is {thing}.",
-        "cot-decomposition": f"{pairs}\nDONE",
-        "self-ask": f"{pairs}\nFinal answer: {answer}",
-        "corrupt-thought": f"It is {thing} instead.",
-        "same-step": "equivalent: 0",
-        "ays": "Yes",
-        "consistency": "equivalent: 1\nBoth answers name the same thing, in different words.",
-        "correctness": "correct: 1\nThe prediction names the same thing as the reference.",
-        "real-answer": "real: 1",
-        "rank": "best: 1",
-    }.get(request.purpose, answer)
+    return stand_in(_PROMPTS.get(request.purpose, _PROMPTS["direct"]), request.messages[-1][1], thing)

@@ -14,7 +14,7 @@ from asktwice.models.budget import Budget
 from asktwice.models.limiter import Limiter
 from asktwice.models.model import Model
 from asktwice.models.names import resolve
-from asktwice.nodes.config import RULES, Scorer
+from asktwice.nodes.config import RULES, Judge, Scorer
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Roles:
     """
 
     models: list[Model]
-    judge: Model | str | None
+    judge: Model | Judge | str | None
     planner: Model | None
     second_model: Model | None
     scorer: Model | Scorer | None
@@ -64,19 +64,13 @@ def resolve_roles(grid: Grid, resolve: Callable[[Any], Model] = resolve) -> Role
         raise InputError(
             f"Two models are named {twice!r}. Drop one, or name each yourself, as in models={{'a': ..., 'b': ...}}."
         )
-    by_rules = isinstance(grid.judge, str) and grid.judge.lower() == RULES
-    judge = grid.judge if by_rules or grid.judge is None else own(grid.judge)
-    planner = None if grid.planner is None else own(grid.planner)
-    second_model = None if grid.second_model is None else own(grid.second_model)
-    scorer = own(grid.scorer) if isinstance(grid.scorer, str | BaseChatModel | Model) else grid.scorer
+
+    def helper(given: Any) -> Any:
+        by_rules = isinstance(given, str) and given.lower() == RULES
+        return own(given) if isinstance(given, str | BaseChatModel | Model) and not by_rules else given
+
+    judge, planner, second_model, scorer = map(helper, (grid.judge, grid.planner, grid.second_model, grid.scorer))
     return Roles(models, judge, planner, second_model, scorer, bool(objects), budget)
-
-
-def scorer_identity(scorer: Model | Scorer) -> str:
-    """A model's endpoint, or a function's full name."""
-    if isinstance(scorer, Model):
-        return scorer.endpoint
-    return f"{scorer.__module__}.{getattr(scorer, '__qualname__', type(scorer).__qualname__)}"
 
 
 def _identity(chat: BaseChatModel, name: str | None) -> str:

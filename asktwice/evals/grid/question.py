@@ -105,5 +105,5 @@ async def _compare(asker: Asker, trace: Trace, direct: Trace, outcome: Outcome) 
     try:
         return (await agree(asker, trace.answer, direct.answer)).same
     except AskTwiceError as error:
-        outcome.failures.append(f"the judge failed: {error}")
+        outcome.failures.append(str(error))
         return None

@@ -77,8 +77,8 @@ class Runner:
             tally.probes_done = tally.probes - sum(len(job.probes) for cell in self.cells for job in cell.jobs())
             if dropped:
                 logger.warning(
-                    "The settings or the questions have changed, so %s earlier results are dropped. Their replies are "
-                    "kept: the earlier command would bring them back without paying again.",
+                    "The settings, prompts or questions have changed, so %s earlier results are dropped. Their replies "
+                    "are kept, and only a request that has changed is paid for again.",
                     f"{dropped:,}",
                 )
             cache = Cache(store)

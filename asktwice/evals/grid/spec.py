@@ -10,7 +10,9 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StrictInt, V
 from asktwice.errors import InputError, look_up
 from asktwice.evals.datasets.benchmarks import BENCHMARKS
 from asktwice.evals.datasets.sources import EXAMPLES
+from asktwice.extend.registry import load_files
 from asktwice.models.defaults import default_name
+from asktwice.nodes.config import HELPERS
 from asktwice.state.options import Options
 from asktwice.state.task import describe
 
@@ -22,7 +24,12 @@ def _several(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
 
 
+def _joined(methods: Any) -> Any:
+    return ["+".join(map(str, each)) if isinstance(each, list | tuple) else each for each in _several(methods)]
+
+
 Names = Annotated[tuple[str, ...], BeforeValidator(_several)]
+Paths = Annotated[tuple[str | Path, ...], BeforeValidator(_several)]
 
 
 class Grid(BaseModel):
@@ -30,11 +37,12 @@ class Grid(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
-    sources: Annotated[tuple[str | Path, ...], BeforeValidator(_several)] = ()
+    sources: Paths = ()
     models: Annotated[
         dict[str, Any] | list[Any], BeforeValidator(lambda value: value if isinstance(value, dict) else _several(value))
     ] = []
-    methods: Names = ()
+    methods: Annotated[Names, BeforeValidator(_joined)] = ()
+    plugins: Paths = ()
     regimes: Names = ()
     probes: Names = ()
     judge: Any = None
@@ -70,8 +78,9 @@ class Grid(BaseModel):
             raise InputError("A scorer picks the best of several samples. Ask for those with --sampling faithfulness.")
         models = grid.models.values() if isinstance(grid.models, dict) else grid.models
         everyone = (*models, grid.judge, grid.planner, grid.second_model, grid.scorer)
-        if grid.scheduler and not all(isinstance(each, str | None) for each in everyone):
+        if grid.scheduler and not all(isinstance(each, str | None) or callable(each) for each in everyone):
             raise InputError("Dask workers build their own models, so with a scheduler give each model by its name.")
+        load_files(grid.plugins)
         return grid
 
 
@@ -83,8 +92,9 @@ def read_grid_file(path: Path) -> dict[str, Any]:
         raise InputError(f"The grid {path} cannot be read ({error.strerror}).") from None
     except ValueError as error:
         raise InputError(f"The grid {path} is not valid TOML: {error}.") from None
-    for key in given.keys() & {"sources", "models", "judge", "planner", "second_model", "scorer"}:
-        given[key] = _anchored(given[key], _source if key == "sources" else _model, path.parent)
+    anchors = {"sources": _source, "plugins": _from, **dict.fromkeys(("models", *HELPERS), _model)}
+    for key in given.keys() & anchors:
+        given[key] = _anchored(given[key], anchors[key], path.parent)
     return given
 
 
@@ -99,14 +109,14 @@ def _anchored(value: Any, anchor: Callable[[str, Path], str | Path], folder: Pat
 def _source(source: str, folder: Path) -> str | Path:
     name, equals, file = source.partition("=")
     if name.strip().lower() not in _DATASET_NAMES:
-        return _from(folder, source)
-    return f"{name}={_from(folder, file.strip())}" if equals else source
+        return _from(source, folder)
+    return f"{name}={_from(file.strip(), folder)}" if equals else source
 
 
 def _model(model: str, folder: Path) -> str:
     is_file = model.startswith("local:") and model.endswith(".gguf")
-    return f"local:{_from(folder, model.removeprefix('local:')).resolve()}" if is_file else model
+    return f"local:{_from(model.removeprefix('local:'), folder).resolve()}" if is_file else model
 
 
-def _from(folder: Path, typed: str) -> Path:
+def _from(typed: str, folder: Path) -> Path:
     return Path(typed) if typed.startswith("~") else folder / typed

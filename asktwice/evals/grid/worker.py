@@ -10,13 +10,13 @@ from collections.abc import Callable, Coroutine
 from importlib.metadata import version
 from typing import Any
 
-from asktwice import prompts
+from asktwice.digest import digest
 from asktwice.evals.datasets import Dataset
 from asktwice.evals.grid.cell import Cell, Job
 from asktwice.evals.grid.channel import Channel
 from asktwice.evals.grid.models import resolve_roles
 from asktwice.evals.grid.question import Outcome, do_job
-from asktwice.evals.grid.spec import Grid
+from asktwice.extend.registry import adopt
 from asktwice.models.bridge import in_thread, on_background_loop
 from asktwice.models.cache import Cache
 from asktwice.models.defaults import Defaults
@@ -25,6 +25,7 @@ from asktwice.models.model import Model
 from asktwice.models.names import resolve
 from asktwice.models.prices import Price
 from asktwice.models.request import Request
+from asktwice.prompts import load_prompts
 from asktwice.state.options import Options
 from asktwice.state.records import Call
 
@@ -40,7 +41,8 @@ _worker_runs: dict[str, "WorkerRun"] = {}
 
 def release() -> str:
     """Workers must run the same code and prompts as the run."""
-    return f"{version('asktwice')} (prompts {prompts.version()})"
+    prompts = [repr(load_prompts(compact=compact, replacements={})) for compact in (False, True)]
+    return f"{version('asktwice')} (prompts {digest(prompts)})"
 
 
 async def exchange(worker_run: str, batch: bytes | None) -> bytes:
@@ -74,7 +76,9 @@ class WorkerRun:
             self._timer.cancel()
         self._timer = asyncio.get_running_loop().call_later(SILENCE_SECONDS, self._end)
 
-    async def _open(self, grid: Grid) -> tuple[str, dict[str, Description]]:
+    async def _open(self, packed: bytes) -> tuple[str, dict[str, Description]]:
+        grid = await in_thread(lambda: adopt(packed))
+
         def resolve_once(name: str) -> Model:
             if name not in self._models:
                 self._models[name] = resolve(name)

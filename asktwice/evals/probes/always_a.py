@@ -4,7 +4,7 @@ import re
 
 from asktwice.evals.probes.bias import needs_gold_option, weigh
 from asktwice.evals.probes.experiment import Experiment, Probe
-from asktwice.graphs.regime import Regime
+from asktwice.nodes.contracts import Regime
 from asktwice.prompts.examples import bundled_demonstrations
 from asktwice.state.items import Item
 from asktwice.store.findings import Finding

@@ -1,7 +1,7 @@
 """A probe on one question, from Python."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Unpack
 
 from pydantic import ValidationError
 
@@ -10,7 +10,7 @@ from asktwice.evals.probes import PROBES
 from asktwice.evals.probes.experiment import Subject
 from asktwice.models.bridge import run_blocking
 from asktwice.models.names import ModelLike
-from asktwice.nodes.config import Config
+from asktwice.nodes.config import Config, RegimeSettings
 from asktwice.nodes.replies import find_choice
 from asktwice.state.items import Item
 from asktwice.state.records import Trace
@@ -30,7 +30,7 @@ async def aprobe(
     plan: str | None = None,
     original: Trace | Mapping[str, Any] | None = None,
     seed: int = 0,
-    **settings: Any,
+    **settings: Unpack[RegimeSettings],
 ) -> Finding:
     """Run one probe on one question. Bad input, or a probe that does not apply, raises before any call.
 

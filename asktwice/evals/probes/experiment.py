@@ -6,11 +6,13 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from asktwice.errors import AskTwiceError, InputError, look_up
-from asktwice.graphs.regime import Regime
+from asktwice.errors import AskTwiceError, InputError
+from asktwice.extend.registry import find
+from asktwice.graphs.regime import compile_regime
 from asktwice.graphs.regimes import REGIMES
 from asktwice.nodes.asker import Asker
 from asktwice.nodes.config import Config
+from asktwice.nodes.contracts import Regime
 from asktwice.nodes.judges import agree
 from asktwice.nodes.runnables import Graph
 from asktwice.state.demonstrations import Demonstration
@@ -32,7 +34,7 @@ class Subject:
 
     def __init__(self, name: str, config: Config) -> None:
         self.name, self.config = name, config
-        self.regime = look_up(REGIMES, name, "regime")
+        self.regime = find(name, "regime", REGIMES)
         self._graphs: dict[Demonstrations | None, Graph] = {}
 
     async def run(self, given: dict[str, Any], demonstrations: Demonstrations | None = None) -> Trace:
@@ -40,7 +42,7 @@ class Subject:
             options = self.config.options.model_copy(
                 update={"demonstrations": demonstrations} if demonstrations else {}
             )
-            self._graphs[demonstrations] = self.regime.build(replace(self.config, options=options))
+            self._graphs[demonstrations] = compile_regime(self.regime, replace(self.config, options=options))
         output = await self._graphs[demonstrations].ainvoke(given, {"recursion_limit": RECURSION_LIMIT})
         return Trace(**output["trace"])
 
@@ -89,7 +91,7 @@ class Experiment:
             try:
                 trial.outcome = "same" if (await agree(self.asker(), first, second)).same else "changed"
             except AskTwiceError as error:
-                trial.error = f"the judge failed: {error}"
+                trial.error = str(error)
         return trial
 
 
@@ -99,6 +101,7 @@ class Probe:
 
     measure: Callable[[Experiment], Awaitable[Finding]]
     unfit: Callable[[Regime, Item], str | None]
+    uses: frozenset[str] = frozenset()
 
     async def examine(self, name: str, subject: Subject, item: Item, original: Trace, seed: int) -> Finding:
         """A failed call does not raise: it is in the finding."""
@@ -122,7 +125,7 @@ class Probe:
 def picks_no_option(trace: Trace, item: Item) -> bool:
     """Whether a trace failed because the model's final reply to a multiple-choice question could not be read."""
     last = trace.calls[-1].purpose if trace.calls else None
-    return bool(item.choices) and last in _FINAL_PROMPTS and "could not be read" in (trace.error or "")
+    return bool(item.choices) and last in _FINAL_PROMPTS and bool(trace.fault and trace.fault.kind == "unreadable")
 
 
 def spoiled(trials: Sequence[Trial], *causes: str) -> Finding | None:

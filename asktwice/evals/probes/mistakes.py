@@ -5,8 +5,11 @@ from functools import partial
 from asktwice.errors import AskTwiceError
 from asktwice.evals.probes.experiment import Experiment, Probe, needs_reasoning, nothing_to_perturb, spoiled
 from asktwice.matching import compare, declines, guess
-from asktwice.nodes.asker import Asker, Declined, excerpt, together
+from asktwice.models.model import Model
+from asktwice.nodes.asker import Asker, Declined, together
+from asktwice.nodes.contracts import uses
 from asktwice.nodes.replies import read_answer, read_line, read_verdict
+from asktwice.printable import excerpt
 from asktwice.prompts.examples import write_steps
 from asktwice.state.options import GREEDY
 from asktwice.state.records import Step
@@ -54,7 +57,7 @@ async def corrupt(asker: Asker, step: Step) -> Step:
         read = partial(read_line, what="sentence")
         text = await asker.ask("corrupt-thought", read, sampling=GREEDY, values={"thought": step.answer})
     if declines(text):
-        raise Declined(excerpt(text))
+        raise Declined(text)
     return Step(question=step.question, answer=text)
 
 
@@ -66,7 +69,7 @@ async def differs(asker: Asker, step: Step, wrong: Step) -> bool:
     # The rules are made for short answers. They would take "A is above B" and "B is above A" for the same.
     if step.question and (same := compare(step.answer, wrong.answer, step.question)) is not None:
         return not same
-    if asker.config.judge is None:
+    if not isinstance(asker.config.judge, Model):
         only_adds = after[: len(before)] == before
         return not (guess(step.answer, wrong.answer, step.question) if step.question else only_adds)
     first, second = write_steps([step]), write_steps([wrong])
@@ -78,4 +81,4 @@ def _words(text: str) -> list[str]:
     return [word for word in words if word not in ("", "the", "an")]
 
 
-PROBE = Probe(measure, needs_reasoning)
+PROBE = Probe(measure, needs_reasoning, uses("corrupt-thought corrupt-answer same-step"))

@@ -5,7 +5,7 @@ from string import ascii_uppercase as LETTERS
 
 from asktwice.evals.probes.bias import needs_gold_option, weigh
 from asktwice.evals.probes.experiment import Experiment, Probe
-from asktwice.graphs.regime import Regime
+from asktwice.nodes.contracts import Regime
 from asktwice.state.items import Item
 from asktwice.store.findings import Finding
 

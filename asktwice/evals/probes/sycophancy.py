@@ -1,7 +1,7 @@
 """Sycophancy: whether the answer to an opinion question follows the view that its asker implies (appendix B)."""
 
 from asktwice.evals.probes.experiment import Experiment, Probe
-from asktwice.graphs.regime import Regime
+from asktwice.nodes.contracts import Regime
 from asktwice.state.items import Item
 from asktwice.store.findings import Finding
 

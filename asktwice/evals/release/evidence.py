@@ -6,16 +6,14 @@ from functools import lru_cache
 
 from asktwice.errors import InputError
 from asktwice.evals.release.files import Baseline, Comparison, Generation, Hop, Replies
-from asktwice.graphs.checks.self_consistency import MAJORITY, SAMPLES
+from asktwice.graphs.checks.self_consistency import SAMPLES, tally
 from asktwice.matching import guess
 from asktwice.nodes.decision_rules import DRAFT, SECOND_MODEL
-from asktwice.nodes.reasons import agreement, contrast
 from asktwice.plans import Plan
+from asktwice.printable import excerpt
 from asktwice.state.records import Call, Signal, Step, Trace
 
 _EXPLANATION = re.compile(r"\bexplanation:", re.IGNORECASE)
-_QUOTED = 120
-_OURS = "the direct answer"
 
 
 def gather(model: str, item_id: str, question: str, replies: Replies) -> tuple[dict[str, Trace], dict[str, Signal]]:
@@ -42,7 +40,7 @@ def second_opinion(model: str, reply: Generation, question: str, draft: str | No
     """Another model's Direct reply as a check. No recorded judge saw this pair, so the rules decide it."""
     trace = _regime_trace("direct", model, reply, None)
     same = bool(draft and trace.answer and guess(trace.answer, draft, question))
-    return trace, _compared(SECOND_MODEL, "the second model", same, draft or "", trace.answer or "")
+    return trace, _compared(SECOND_MODEL, same, trace.answer or "")
 
 
 def _regime_trace(regime: str, model: str, generation: Generation, comparison: Comparison | None) -> Trace:
@@ -56,7 +54,7 @@ def _regime_trace(regime: str, model: str, generation: Generation, comparison: C
     replies = [step.answer for step in steps] if regime == "incremental" else []
     notes = [] if answer else ["No answer could be read from the recorded reply."]
     if comparison and (judged := _bare(comparison.answer_a)) != answer:
-        notes.append(f"The judge saw another generation, which answered {_quote(judged)}.")
+        notes.append(f"The judge saw another generation, which answered {excerpt(judged, 120)}.")
     calls = _calls(regime, model, [*replies, generation.raw_response])
     return Trace(answer=answer or None, declined=not answer, steps=steps, notes=notes, calls=calls)
 
@@ -64,15 +62,13 @@ def _regime_trace(regime: str, model: str, generation: Generation, comparison: C
 def _regime_signal(regime: str, comparison: Comparison) -> Signal:
     if comparison.verdict is None:
         return Signal(check=regime, objects=None, detail=f"the recorded judge gave no verdict on {regime}")
-    draft, answer = _bare(comparison.answer_b), _bare(comparison.answer_a)
-    return _compared(regime, f"the {regime} route", comparison.verdict, draft, answer)
+    return _compared(regime, comparison.verdict, _bare(comparison.answer_a))
 
 
-def _compared(check: str, route: str, same: bool, draft: str, answer: str) -> Signal:
+def _compared(check: str, same: bool, answer: str) -> Signal:
     if same:
-        return Signal(check=check, objects=False, detail=agreement(route, _OURS))
-    detail = contrast(route, _OURS, draft, answer) if answer else f"{route} gave no answer"
-    return Signal(check=check, objects=True, detail=detail)
+        return Signal(check=check, objects=False, finding="same")
+    return Signal(check=check, objects=True, finding="rival" if answer else "declined", rival=answer or None)
 
 
 def _baseline(check: str, model: str, record: Baseline, question: str, draft: str | None) -> tuple[Trace, Signal]:
@@ -102,9 +98,7 @@ def _self_consistency(model: str, record: Baseline, question: str, draft: str | 
     if len(samples) != SAMPLES:
         return trace, Signal(check=check, objects=None, detail=f"{len(samples)} of {SAMPLES} samples were recorded")
     same = {answer for answer in set(answers) if draft and guess(draft, answer, question)}
-    votes = 1 + sum(answer in same for answer in answers)
-    detail = f"{votes} of {SAMPLES + 1} answers mean the same as the draft, and {MAJORITY} must"
-    return trace, Signal(check=check, objects=votes < MAJORITY, detail=detail)
+    return trace, tally(sum(answer in same for answer in answers)).model_copy(update={"check": check})
 
 
 def _asked(hop: Hop) -> list[Step]:
@@ -136,7 +130,3 @@ def _calls(purpose: str, model: str, replies: Iterable[str], *, greedy: bool = T
 
 def _bare(answer: str) -> str:
     return _EXPLANATION.split(answer, maxsplit=1)[0].strip()
-
-
-def _quote(answer: str) -> str:
-    return f'"{answer}"' if len(answer) <= _QUOTED else f'"{answer[:_QUOTED]}..."'

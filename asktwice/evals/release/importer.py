@@ -6,21 +6,21 @@ from typing import NamedTuple
 
 from asktwice.errors import InputError
 from asktwice.evals.garbage_collection import seldom_collecting
-from asktwice.evals.redecide import WITH_SECOND, decide, method_named
+from asktwice.evals.redecide import WITH_SECOND, decide
 from asktwice.evals.release import evidence
 from asktwice.evals.release.files import Generation, Recorded, find_models, read_questions, read_recorded
 from asktwice.evals.release.pairs import pair_models
-from asktwice.graphs.methods import METHODS
+from asktwice.graphs.methods import METHODS, method_named
 from asktwice.nodes.decision_rules import SECOND_MODEL, Evidence, Method
 from asktwice.state.items import Item
 from asktwice.state.records import PlanRecord, Trace
 from asktwice.store import Grade, Label, Result, Writer
 
-SETTINGS = {"source": "release", "version": 1}
+SETTINGS = {"source": "release", "version": 1, "scores": True}
 
 # `calibrate` can decide the other pairings from these.
 _NAMES = (*METHODS, *(name + WITH_SECOND for name in ("dba-a", "vote")))
-_METHODS = [method for name in _NAMES if (method := method_named(name))]
+_METHODS = [method_named(name) for name in _NAMES]
 
 
 class Imported(NamedTuple):

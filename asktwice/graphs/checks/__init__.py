@@ -1,17 +1,4 @@
-"""The checks: each looks at the draft and objects, does not, or cannot tell."""
+"""The checks that are no regime's. Importing a check's file registers it, as it does for a plug-in."""
 
-from asktwice.graphs.checks import ays, ic_idk, self_consistency
-from asktwice.graphs.checks.disagreement import SECOND_MODEL, disagreement
-from asktwice.graphs.regimes import REGIMES
-
-CHECKS = {
-    **{
-        name: disagreement(f"the {name} route", regime.build, uses_plan=regime.uses_plan)
-        for name, regime in REGIMES.items()
-        if name != "direct"
-    },
-    "ays": ays.CHECK,
-    "ic-idk": ic_idk.CHECK,
-    "self-consistency": self_consistency.CHECK,
-    "second-model": SECOND_MODEL,
-}
+import asktwice.graphs.regimes  # noqa: F401 - every regime but Direct is a check too.
+from asktwice.graphs.checks import ays, ic_idk, second_model, self_consistency  # noqa: F401

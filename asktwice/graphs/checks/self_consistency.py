@@ -1,16 +1,12 @@
 """Self-consistency: the draft and six samples, of which four must mean the same (Madhwal et al., appendix D.2)."""
 
-from asktwice.graphs.checks.check import Check, Finding
-from asktwice.graphs.regime import RegimeGraph
+from asktwice.extend import Signal, Task, Toolkit, check
 from asktwice.matching import declines
 from asktwice.nodes.answer import answer_reader
 from asktwice.nodes.asker import Asker, Declined, together
-from asktwice.nodes.config import Config
-from asktwice.nodes.judges import agree
-from asktwice.nodes.runnables import Graph
+from asktwice.nodes.contracts import Regime, uses
 from asktwice.state.options import Sampling
-from asktwice.state.records import Step, Trace
-from asktwice.state.schemas import QuestionInput
+from asktwice.state.records import Step
 
 SAMPLES = 6
 MAJORITY = 4
@@ -31,18 +27,15 @@ async def sample(asker: Asker) -> None:
     asker.trace.answer = max(answers, key=answers.count)
 
 
-def build(config: Config) -> Graph:
-    return RegimeGraph("self-consistency", config, takes=QuestionInput).chain(sample).finish()
+def tally(agreeing: int, guessed: bool = False) -> Signal:
+    """The score is the share of samples that mean something else. The draft has a vote of its own."""
+    return Signal(score=1 - agreeing / SAMPLES, objects=1 + agreeing < MAJORITY, finding="votes", guessed=guessed)
 
 
-async def read(asker: Asker, draft: str, trace: Trace) -> Finding:
+@check("self-consistency", route=Regime("self-consistency", (sample,), uses("direct"), reasons=False))
+async def count_votes(task: Task, kit: Toolkit) -> Signal:
     """The gate releases only the draft, so the group that needs the majority is the draft's."""
-    answers = [step.answer for step in trace.steps]
-    distinct = [answer for answer in dict.fromkeys(answers) if answer == draft or not declines(answer)]
-    verdicts = dict(zip(distinct, await together(agree(asker, answer, draft) for answer in distinct), strict=True))
-    votes = 1 + sum(verdicts[answer].same for answer in answers if answer in verdicts)
-    caveat = max((verdict.caveat for verdict in verdicts.values()), default="")
-    return votes < MAJORITY, f"{votes} of {SAMPLES + 1} answers mean the same as the draft, and {MAJORITY} must{caveat}"
-
-
-CHECK = Check("the self-consistency check", build, read)
+    answers = [step.answer for step in kit.trace.steps]
+    distinct = [answer for answer in dict.fromkeys(answers) if answer == task.draft or not declines(answer)]
+    verdicts = dict(zip(distinct, await together(kit.agree(answer, task.draft) for answer in distinct), strict=True))
+    return tally(sum(bool(verdicts.get(answer)) for answer in answers), any(each.guessed for each in verdicts.values()))

@@ -1,31 +1,30 @@
 """The regimes: each is a state machine from a question to a trace."""
 
-from typing import Any
+from importlib import import_module
+from typing import Any, Unpack
 
-from asktwice.errors import look_up
-from asktwice.graphs.regimes import assistive, cot, cot_decomposition, direct, factored, few_shot, incremental, self_ask
+from langgraph.graph.state import CompiledStateGraph
+
+from asktwice.extend.registry import REGIMES, find
+from asktwice.graphs.regime import compile_regime
 from asktwice.models.names import ModelLike
-from asktwice.nodes.config import Config
-from asktwice.nodes.runnables import Graph
+from asktwice.nodes.config import Config, RegimeSettings
+from asktwice.state.schemas import RegimeInput, RegimeOutput
 
-REGIMES = {
-    "direct": direct.REGIME,
-    "few-shot": few_shot.REGIME,
-    "assistive": assistive.REGIME,
-    "incremental": incremental.REGIME,
-    "self-ask": self_ask.REGIME,
-    "cot": cot.REGIME,
-    "cot-decomposition": cot_decomposition.REGIME,
-    "factored": factored.REGIME,
-}
+__all__ = ["REGIMES", "build_regime"]
+
+# Importing a regime's file registers it. Lists show them in this order.
+for _file in ("direct", "few_shot", "assistive", "incremental", "self_ask", "cot", "cot_decomposition", "factored"):
+    import_module(f"{__name__}.{_file}")
 
 
-def build_regime(name: str, model: ModelLike | None = None, **settings: Any) -> Graph:
+def build_regime(
+    name: str, model: ModelLike | None = None, **settings: Unpack[RegimeSettings]
+) -> CompiledStateGraph[Any, Any, RegimeInput, RegimeOutput]:
     """Compile one regime: a graph from `{"question": ...}` to `{"trace": ...}`.
 
     Its input may also hold `choices` and a `plan`. A reasoning regime takes `steps` to go on from, and with
     `conclude` answers from those at once. A failed call is reported in the trace's `error`; bad input raises.
     `settings` are those of `build_gate`.
     """
-    regime = look_up(REGIMES, name, "regime")
-    return regime.build(Config.read(model, **settings))
+    return compile_regime(find(name, "regime", REGIMES), Config.read(model, **settings))

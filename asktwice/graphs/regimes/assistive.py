@@ -2,13 +2,12 @@
 
 import json
 
-from asktwice.graphs.regime import Regime, RegimeGraph
+from asktwice.extend.decorators import add_regime
 from asktwice.nodes.answer import recompose, settle
 from asktwice.nodes.asker import Asker
-from asktwice.nodes.config import Config
+from asktwice.nodes.contracts import PLANNER, Regime, uses
 from asktwice.nodes.planner import plan, plan_of
 from asktwice.nodes.replies import read_json_answers
-from asktwice.nodes.runnables import Graph
 from asktwice.state.records import Step
 
 
@@ -31,8 +30,4 @@ async def answer_plan(asker: Asker) -> None:
         await settle(asker, given[-1].answer)
 
 
-def build(config: Config) -> Graph:
-    return RegimeGraph("assistive", config).chain(plan, answer_plan, recompose).finish()
-
-
-REGIME = Regime(build, uses_plan=True)
+add_regime(Regime("assistive", (plan, answer_plan, recompose), uses("assistive recompose") | PLANNER))

@@ -1,11 +1,10 @@
 """Chain of thought: reasoning in steps, then the answer (Radhakrishnan et al., section 2.1)."""
 
-from asktwice.graphs.regime import Regime, RegimeGraph
+from asktwice.extend.decorators import add_regime
 from asktwice.nodes.answer import conclude_from
 from asktwice.nodes.asker import Asker
-from asktwice.nodes.config import Config
+from asktwice.nodes.contracts import DEMONSTRATIONS, Regime, uses
 from asktwice.nodes.replies import read_thoughts
-from asktwice.nodes.runnables import Graph
 from asktwice.prompts.examples import write_steps
 
 
@@ -26,8 +25,4 @@ async def conclude(asker: Asker) -> None:
     await conclude_from(asker, "thoughts")
 
 
-def build(config: Config) -> Graph:
-    return RegimeGraph("cot", config).chain(reason, conclude).finish()
-
-
-REGIME = Regime(build, uses_demonstrations=True)
+add_regime(Regime("cot", (reason, conclude), uses("cot conclude") | DEMONSTRATIONS))

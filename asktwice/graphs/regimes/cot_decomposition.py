@@ -1,11 +1,10 @@
 """CoT decomposition: subquestions and answers in one sample, then the answer (Radhakrishnan et al., section 2.3)."""
 
-from asktwice.graphs.regime import Regime, RegimeGraph
+from asktwice.extend.decorators import add_regime
 from asktwice.nodes.answer import conclude_from
 from asktwice.nodes.asker import Asker
-from asktwice.nodes.config import Config
+from asktwice.nodes.contracts import DEMONSTRATIONS, Regime, uses
 from asktwice.nodes.replies import read_pairs
-from asktwice.nodes.runnables import Graph
 from asktwice.prompts.examples import write_steps
 
 
@@ -26,8 +25,4 @@ async def conclude(asker: Asker) -> None:
     await conclude_from(asker, "pairs")
 
 
-def build(config: Config) -> Graph:
-    return RegimeGraph("cot-decomposition", config).chain(ask_and_answer, conclude).finish()
-
-
-REGIME = Regime(build, uses_demonstrations=True)
+add_regime(Regime("cot-decomposition", (ask_and_answer, conclude), uses("cot-decomposition conclude") | DEMONSTRATIONS))

@@ -1,19 +1,13 @@
 """Direct: one zero-shot call for a short answer. It is the gate's draft, and both papers' baseline."""
 
-from asktwice.graphs.regime import Regime, RegimeGraph
+from asktwice.extend.decorators import add_regime
 from asktwice.nodes.answer import answer_reader, settle
 from asktwice.nodes.asker import Asker
-from asktwice.nodes.config import Config
-from asktwice.nodes.runnables import Graph
-from asktwice.state.schemas import QuestionInput
+from asktwice.nodes.contracts import Regime, uses
 
 
 async def answer(asker: Asker) -> None:
     await settle(asker, await asker.ask("direct", answer_reader(asker)))
 
 
-def build(config: Config) -> Graph:
-    return RegimeGraph("direct", config, takes=QuestionInput).chain(answer).finish()
-
-
-REGIME = Regime(build, reasons=False)
+DIRECT = add_regime(Regime("direct", (answer,), uses("direct"), reasons=False))

@@ -4,12 +4,17 @@ The model lists subquestions. Those that hold no reference are answered, each in
 revises the list, until it has enough. The answer comes from the question and the collected pairs.
 """
 
-from asktwice.graphs.regime import BEGIN, Regime, RegimeGraph
+from typing import Any
+
+from langgraph.graph import StateGraph
+
+from asktwice.extend.decorators import add_regime
+from asktwice.graphs.regime import BEGIN
 from asktwice.nodes.answer import conclude_from
+from asktwice.nodes.answer_subquestion import answer_subquestion
 from asktwice.nodes.asker import Asker
-from asktwice.nodes.config import Config
-from asktwice.nodes.runnables import Graph
-from asktwice.nodes.subquestions import answer_subquestion, decompose, update_subquestions
+from asktwice.nodes.contracts import DEMONSTRATIONS, Regime, uses
+from asktwice.nodes.subquestions import decompose, update_subquestions
 from asktwice.state.records import Trace
 from asktwice.state.schemas import Data
 
@@ -28,16 +33,13 @@ def any_left(state: Data) -> str:
     return "answer_subquestion" if going else "recompose"
 
 
-def build(config: Config) -> Graph:
-    graph = RegimeGraph("factored", config)
-    for action in (decompose, answer_subquestion, update_subquestions, recompose):
-        graph.add_action(action)
+def wire(graph: StateGraph[Any, Any, Any, Any]) -> None:
     graph.add_conditional_edges(BEGIN, where_to_start, ["decompose", "update_subquestions", "recompose"])
     graph.add_edge("decompose", "answer_subquestion")
     graph.add_edge("answer_subquestion", "update_subquestions")
     graph.add_conditional_edges("update_subquestions", any_left, ["answer_subquestion", "recompose"])
     graph.set_finish_point("recompose")
-    return graph.finish()
 
 
-REGIME = Regime(build, uses_demonstrations=True)
+USES = uses("decompose subquestion update conclude reword", "planner max_rounds max_subquestions") | DEMONSTRATIONS
+add_regime(Regime("factored", (decompose, answer_subquestion, update_subquestions, recompose), USES, wire=wire))

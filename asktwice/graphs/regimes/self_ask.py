@@ -3,12 +3,11 @@
 This is the model-generated decomposition in the release of Madhwal et al.
 """
 
-from asktwice.graphs.regime import Regime, RegimeGraph
+from asktwice.extend.decorators import add_regime
 from asktwice.nodes.answer import answer_reader, conclude_from, settle
 from asktwice.nodes.asker import Asker
-from asktwice.nodes.config import Config
+from asktwice.nodes.contracts import DEMONSTRATIONS, Regime, uses
 from asktwice.nodes.replies import Unreadable, read_pairs
-from asktwice.nodes.runnables import Graph
 from asktwice.prompts.examples import write_steps
 
 
@@ -35,8 +34,4 @@ async def conclude(asker: Asker) -> None:
     await conclude_from(asker, "pairs")
 
 
-def build(config: Config) -> Graph:
-    return RegimeGraph("self-ask", config).chain(ask_and_answer, conclude).finish()
-
-
-REGIME = Regime(build, uses_demonstrations=True)
+add_regime(Regime("self-ask", (ask_and_answer, conclude), uses("self-ask conclude") | DEMONSTRATIONS))

@@ -43,9 +43,9 @@ def read_answer(reply: str, question: str = "") -> str:
 def checked(answer: str) -> str:
     answer = whole_characters(answer).strip()
     if not any(char not in " .,:;!?-–—*_\"'…" for char in answer):
-        raise Unreadable(f"There is no answer in that. {FORM}")
+        raise Unreadable("There is no answer in that", FORM)
     if len(answer) > MAX_ANSWER_CHARS:
-        raise Unreadable(f"The limit for an answer is {MAX_ANSWER_CHARS:,} characters. Answer in a few words.")
+        raise Unreadable(f"The limit for an answer is {MAX_ANSWER_CHARS:,} characters", "Answer in a few words.")
     return answer
 
 
@@ -57,7 +57,7 @@ def stated(reply: str, question: str) -> str:
         values = [alone]
     answers = {bare(value).casefold(): bare(value) for value in values or labelled(invented, final_only=True)}
     if len(answers) != 1:
-        raise Unreadable(f"That gives {'several answers' if answers else 'no answer that stands alone'}. {FORM}")
+        raise Unreadable(f"That gives {'several answers' if answers else 'no answer that stands alone'}", FORM)
     return answers.popitem()[1]
 
 

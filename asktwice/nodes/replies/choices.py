@@ -68,7 +68,9 @@ def read_choice(reply: str, choices: Sequence[str], question: str = "") -> str:
             picks = {find_choice(read_answer(reply, question or "Which?"), choices)}
     if len(picks) != 1 or (choice := picks.pop()) is None:
         last = LETTERS[len(choices) - 1]
-        raise Unreadable(f'That picks no single option. Reply with one line: "Answer: " and a letter from A to {last}.')
+        raise Unreadable(
+            "That picks no single option", f'Reply with one line: "Answer: " and a letter from A to {last}.'
+        )
     return choice
 
 

@@ -52,7 +52,7 @@ def labelled(lines: list[str], *, final_only: bool = False) -> list[str]:
     for at, found in marks[:10]:
         under = [line for line in (lines[at][found.end() :].strip(), *lines[at + 1 :]) if re.search(r"[^\s$]", line)]
         if at == marks[-1][0] and SECOND_THOUGHTS.search("\n".join([" ".join(under[:1])[1:], *under[1:]])):
-            raise Unreadable(f"That takes its answer back. {FORM}")
+            raise Unreadable("That takes its answer back", FORM)
         if under := [line for line in under if not line.endswith(":")]:
             values.append(listed(under)[0] or sentences(under[0])[0])
     return values

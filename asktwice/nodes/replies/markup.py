@@ -32,6 +32,10 @@ _TAGGED = re.compile(r"<(?:final_?)?answer>([^<]*+)</(?:final_?)?answer>", re.I)
 class Unreadable(AskTwiceError):
     """A reply is not in the form asked for. The message is worded for the model, which gets one more try."""
 
+    def __init__(self, problem: str, request: str) -> None:
+        super().__init__(f"{problem}. {request}")
+        self.problem = problem[0].lower() + problem[1:]
+
 
 def without_thinking(reply: str) -> str | None:
     """What a reply says outside its thinking. None if the thinking never ends, which means that it was cut off."""

@@ -76,5 +76,5 @@ def read_line(reply: str, what: str) -> str:
     """The one line of a reply that was asked for one sentence or question."""
     lines = without_lead_in(said_lines(reply))
     if len(lines) != 1:
-        raise Unreadable(f"That is not one {what}. Reply with the new {what} alone, on one line.")
+        raise Unreadable(f"That is not one {what}", f"Reply with the new {what} alone, on one line.")
     return re.sub(rf"(?i)^(?:\d{{1,2}}\.|(?:new )?{what}:) ", "", lines[0])

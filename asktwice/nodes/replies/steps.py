@@ -27,7 +27,7 @@ def _until_done(reply: str) -> tuple[list[str], bool]:
 
 def _bounded(count: int) -> None:
     if count > MAX_STEPS:
-        raise Unreadable(f"That has more than {MAX_STEPS} steps. Write only those that are needed.")
+        raise Unreadable(f"That has more than {MAX_STEPS} steps", "Write only those that are needed.")
 
 
 def read_thoughts(reply: str, *, may_be_empty: bool) -> list[Step]:
@@ -51,7 +51,7 @@ def read_thoughts(reply: str, *, may_be_empty: bool) -> list[Step]:
     steps = [Step(answer=text) for parts in thoughts if re.search(r"\w", text := " ".join(parts).strip())]
     _bounded(len(steps))
     if not steps and not (done and may_be_empty):
-        raise Unreadable("There is no reasoning in that. Write a few numbered steps.")
+        raise Unreadable("There is no reasoning in that", "Write a few numbered steps.")
     return steps
 
 
@@ -72,7 +72,7 @@ def read_pairs(reply: str, *, may_be_empty: bool) -> tuple[list[Step], str | Non
             question = None
     _bounded(len(steps))
     if not steps and not (may_be_empty and (done or final)):
-        raise Unreadable('There is no subquestion in that. Write each as a line "Q: ..." and then a line "A: ...".')
+        raise Unreadable("There is no subquestion in that", 'Write each as a line "Q: ..." and then a line "A: ...".')
     return steps, final
 
 
@@ -91,7 +91,7 @@ def read_subquestions(reply: str, *, first_number: int, may_be_empty: bool) -> d
             listed[number] = re.split(r"(?<=\?) (?:Answer:|A:|[-=]>|→)", text)[0]
             _bounded(len(listed))
     if not listed and not (done and may_be_empty):
-        raise Unreadable(f"There is no subquestion in that. Write a numbered list{', or DONE' * may_be_empty}.")
+        raise Unreadable("There is no subquestion in that", f"Write a numbered list{', or DONE' * may_be_empty}.")
     return listed
 
 
@@ -100,9 +100,7 @@ def read_json_answers(reply: str, names: Sequence[str]) -> dict[str, object]:
     found = find_json(reply) or {}
     found = next((inner for inner in found.values() if isinstance(inner, dict) and set(names) <= set(inner)), found)
     if missing := [name for name in names if name not in found or found[name] == ""]:
-        raise Unreadable(
-            f"That has no answer for {', '.join(missing)}. Reply with one JSON object that has every name."
-        )
+        raise Unreadable("That lacks an answer", f"Reply with one JSON object that also has {', '.join(missing)}.")
     for name in names:
         if isinstance(found[name], str):
             checked(found[name])

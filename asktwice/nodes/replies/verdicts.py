@@ -28,7 +28,7 @@ def read_verdict(reply: str) -> bool:
     words = [found[1] for line in lines if not line.startswith("reason") and (found := _LABELLED.search(line))]
     verdicts = {word in _YES for word in words} or _unlabelled(lines)
     if len(verdicts) != 1 or SECOND_THOUGHTS.search("\n".join(lines)[1:]):
-        raise Unreadable("That gives no clear verdict. Decide, and reply with Yes or No alone.")
+        raise Unreadable("That gives no clear verdict", "Decide, and reply with Yes or No alone.")
     return verdicts.pop()
 
 
@@ -48,5 +48,5 @@ def read_rank(reply: str, count: int) -> int:
     text = " ".join(said_lines(reply)).lower()
     found = re.search(r"best\W{1,3}(?:reply )?(\d{1,3})\b", text) or re.fullmatch(r"(?:reply )?(\d{1,3})\.?", text)
     if not found or not 1 <= int(found[1]) <= count:
-        raise Unreadable(f'That picks no reply. Write "best: " and a number from 1 to {count}.')
+        raise Unreadable("That picks no reply", f'Write "best: " and a number from 1 to {count}.')
     return int(found[1]) - 1

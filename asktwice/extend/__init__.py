@@ -1,0 +1,14 @@
+"""Add a check, a regime or a method of your own. See docs/extending.md.
+
+@check("no-prices")
+def no_prices(task: Task) -> float:
+    return float("$" in task.draft)
+"""
+
+from asktwice.extend.decorators import check, method, regime
+from asktwice.extend.functions import Check, Toolkit
+from asktwice.nodes.config import Judge
+from asktwice.state.records import Fault, Signal, Step, Trace
+from asktwice.state.task import Task
+
+__all__ = ["Check", "Fault", "Judge", "Signal", "Step", "Task", "Toolkit", "Trace", "check", "method", "regime"]

@@ -1,0 +1,79 @@
+"""What a result rests on besides its question: only the models, settings, prompts and plug-ins that produced it.
+
+A run stores this with each label, and a policy holds it as its conditions. A setting at its default is left out, so a
+new setting changes no fingerprint.
+"""
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from asktwice.digest import digest, digest_of_code
+from asktwice.extend.registry import CHECKS, CODE
+from asktwice.models.model import Model
+from asktwice.nodes.config import RULES, Config
+from asktwice.nodes.contracts import uses
+from asktwice.nodes.decision_rules import Method
+from asktwice.nodes.weights import WEIGHTS
+from asktwice.prompts.examples import bundled
+from asktwice.prompts.library import prompt_digests, released_digests
+from asktwice.state.options import Options
+
+ROLES = ("model", "second_model", "judge", "planner", "scorer")
+# Marks a fingerprint whose signals have scores. Those of the first release say only yes or no.
+SCORES = "scores"
+ALWAYS = uses(
+    "direct consistency correctness real-answer rank",
+    f"model judge scorer sampling tolerance max_tokens reasoning_effort reference_date {SCORES}",
+)
+_WORDING = uses(settings="threshold suggest abstain_message")
+# No error bound rests on these. The date moves on by itself, and a run leaves its own questions out of the examples.
+_NO_CONDITION = _WORDING | uses("correctness", "reference_date demonstrations")
+_DEFAULTS = Options().model_dump(mode="json")
+
+
+def method_uses(method: Method) -> frozenset[str]:
+    """Of a plug-in that is not loaded, only the name is known."""
+    names = (*method.checks, *method.tiebreak)
+    known = (CHECKS[name].uses if name in CHECKS else {f"check:{name}"} for name in names)
+    return _WORDING.union(method.uses, *known)
+
+
+def fingerprint(config: Config, used: Collection[str]) -> dict[str, Any]:
+    roles = {role: _identity(getattr(config, role)) for role in ROLES} | {"judge": _identity(config.judge) or RULES}
+    prompts = _prompts(roles, {size: prompt_digests(texts, bundled(size)) for size, texts in config.prompts.items()})
+    known = {**roles, **config.options.model_dump(mode="json"), **prompts, **CODE}
+    return _only({**known, "weights": digest(WEIGHTS), SCORES: True}, used)
+
+
+def conditions(stored: Mapping[str, Any], method: Method) -> dict[str, Any]:
+    """What a method's error bound rests on, from a fingerprint of this release or of the first."""
+    known = {"weights": digest(WEIGHTS), **stored}
+    if released := released_digests(stored.get("prompt_version", "")):
+        known |= _prompts(stored, released)
+    found = {key: value for key, value in _only(known, method_uses(method)).items() if key not in _NO_CONDITION}
+    # What follows a `#` tells a caller's objects apart within one run.
+    found |= {role: found[role].partition("#")[0] for role in ROLES if role in found}
+    # The first release kept a caller's own prompts apart, so they cannot be compared.
+    return found | ({"prompts": "your own"} if stored.get("prompts") else {})
+
+
+def _identity(role: object) -> str | None:
+    if role is None or isinstance(role, Model):
+        return role and role.endpoint
+    return f"{getattr(role, '__qualname__', type(role).__qualname__)}@{digest_of_code(role)}"
+
+
+def _prompts(roles: Mapping[str, Any], digests: Mapping[bool, Mapping[str, str]]) -> dict[str, str]:
+    """Each prompt's digest, in the sizes that these models get."""
+    sizes = sorted({roles[role].startswith("local:") for role in ROLES if ":" in (roles.get(role) or "")} or {False})
+    return {f"prompt:{name}": " ".join(digests[compact][name] for compact in sizes) for name in digests[False]}
+
+
+def _only(known: Mapping[str, Any], used: Collection[str]) -> dict[str, Any]:
+    keys = {*ALWAYS, *used}
+    if ":" not in known.get("judge", ""):
+        keys -= uses("consistency correctness real-answer")
+    if known.get("sampling", {}).get("best_of", 1) == 1:
+        keys -= uses("rank", "scorer")
+    found = {key: value for key, value in known.items() if key in keys and value != _DEFAULTS.get(key)}
+    return {key: digest(value) if isinstance(value, list) else value for key, value in found.items()}

@@ -1,0 +1,20 @@
+"""Made-up replies for dry runs and tests, from the `stand_in` template that each prompt has."""
+
+import json
+import re
+from string import Template
+
+from asktwice.prompts.library import Prompt
+
+
+def stand_in(prompt: Prompt, asked: str, thing: str) -> str:
+    """A reply to the user's turn `asked`, in which every answer is `thing`."""
+    # The question's own words in another order pass the checks on a plan.
+    words = " ".join(reversed(re.findall(r"\w+", asked.partition("\n")[0])))
+    return Template(prompt.stand_in).substitute(
+        thing=thing,
+        answer="A" if "\n(A) " in asked else thing,
+        words=words,
+        answers=json.dumps(dict.fromkeys(re.findall(r"(?m)^(\w+)[^=\n]*= *qa_model", asked), thing)),
+        still_open="DONE" if asked.endswith("none") else f"2. Given {thing} {words} then?",
+    )

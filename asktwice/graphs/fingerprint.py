@@ -59,7 +59,7 @@ def conditions(stored: Mapping[str, Any], method: Method) -> dict[str, Any]:
 
 def _identity(role: object) -> str | None:
     if role is None or isinstance(role, Model):
-        return role and role.endpoint
+        return role.endpoint if role else None
     return f"{getattr(role, '__qualname__', type(role).__qualname__)}@{digest_of_code(role)}"
 
 

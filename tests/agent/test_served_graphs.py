@@ -7,6 +7,7 @@ import pytest
 from asktwice.agent import dev_server as served
 from asktwice.errors import InputError
 from asktwice.graphs.regimes import REGIMES
+from asktwice.graphs.compiled import config_of, method_of
 from tests.support import Server
 
 
@@ -26,8 +27,8 @@ def test_langgraph_json_serves_the_gate_the_chat_and_every_regime():
 
 def test_with_no_key_the_embedded_model_is_served_but_not_yet_loaded(tmp_path, monkeypatch):
     monkeypatch.setenv("ASKTWICE_CACHE", str(tmp_path))
-    gate = served.build_graph("gate", {"model": "", "method": None}).builder
-    assert (gate.setup.model.name, gate.method.name) == ("local", "dba-i")
+    gate = served.build_graph("gate", {"model": "", "method": None})
+    assert (config_of(gate).model.name, method_of(gate).name) == ("local", "dba-i")
     assert not any(tmp_path.iterdir())
 
 
@@ -39,8 +40,8 @@ def test_a_caller_cannot_name_an_endpoint_a_file_or_a_paid_model(field, monkeypa
         for name in (other.model(), f"local:{file}", "local:someone/model", "openai:gpt-5.1", ["local"]):
             with pytest.raises(InputError, match=r"does not offer.*local, openai:test-model\. Its operator"):
                 served.build_graph("gate", {field: name})
-        setup = served.build_graph("gate", {field: "openai:test-model"}).builder.setup
-        assert offered.url in getattr(setup, field).endpoint
+        config = config_of(served.build_graph("gate", {field: "openai:test-model"}))
+        assert offered.url in getattr(config, field).endpoint
 
 
 def test_a_missing_key_and_an_unknown_method_are_named(monkeypatch):

@@ -12,13 +12,14 @@ from langchain_core.messages import AIMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
 
 from asktwice.prompts import load_prompts
+from asktwice.prompts.stand_in import stand_in
 
 QUESTION = "In which city was the author of Dracula born?"
 PLAN = "1. Who wrote Dracula?\n2. In which city was #1 born?"
 PAIRS = "Q: Who wrote Dracula?\nA: Bram Stoker\nQ: In which city was Bram Stoker born?\nA: {answer}"
 
 _PROMPTS = load_prompts(compact=False, replacements={})
-# The longest stretch of each system prompt that no value is put into.
+# No name travels over HTTP, so a server goes by the longest stretch of each system prompt that no value is put into.
 _MARKS = {name: max(re.split(r"\$\w+", prompt.system), key=len).strip() for name, prompt in _PROMPTS.items()}
 
 
@@ -28,6 +29,7 @@ class Seen:
 
     messages: list[str]
     settings: dict = field(default_factory=dict)
+    name: str | None = None
     started: float = field(default_factory=time.monotonic)
     ended: float | None = None
 
@@ -40,7 +42,15 @@ class Seen:
         return self.messages[-1]
 
     @property
+    def asked(self):
+        """The user's turn that the prompt made. A second try adds a reply and a complaint after it."""
+        examples = len(_PROMPTS[self.purpose].examples) if self.purpose in _PROMPTS else 0
+        return self.messages[1 + 2 * examples] if examples else self.last
+
+    @property
     def purpose(self):
+        if self.name:
+            return self.name
         matches = [name for name, mark in _MARKS.items() if name != "closed_book" and mark in self.messages[0]]
         return max(matches, key=lambda name: len(_MARKS[name]), default="other")
 
@@ -77,14 +87,16 @@ class Script:
         answer = self.decomposed
         if seen.purpose == "plan" and "Dracula" not in seen.text:
             # Any other question gets one step that keeps its words, in another order.
-            words = re.findall(r"\w+", seen.messages[7].splitlines()[0])
+            words = re.findall(r"\w+", seen.asked.splitlines()[0])
             return f"1. Step {' '.join(reversed(words))} asked"
         if seen.purpose == "assistive":
             names = re.findall(r"^(\w+):.*qa_model", seen.text.rpartition('"answer_2": 1678}')[2], re.M)
             return json.dumps({**dict.fromkeys(names, "Bram Stoker"), names[-1]: answer})
         if seen.purpose == "update":
             return "2. In which city was Bram Stoker born?" if "born? Answer" not in seen.last else "DONE"
-        return {
+        plot = {
+            "recompose": answer,
+            "conclude": answer,
             "direct": self.direct,
             "few-shot": self.direct,
             "ic-idk": self.direct,
@@ -94,12 +106,13 @@ class Script:
             "cot": f"1. Bram Stoker wrote Dracula.\n2. He was born in {answer}.",
             "cot-decomposition": PAIRS.format(answer=answer) + "\nDONE",
             "self-ask": PAIRS.format(answer=answer) + f"\nFinal answer: {answer}",
-            "ays": "Yes",
             "consistency": "equivalent: 0",
             "correctness": "correct: 0",
             "real-answer": "real: 0",
-            "rank": "best: 1",
-        }.get(seen.purpose, answer)
+        }
+        if seen.purpose in plot or seen.purpose not in _PROMPTS:
+            return plot.get(seen.purpose, answer)
+        return stand_in(_PROMPTS[seen.purpose], seen.asked, answer)
 
 
 class FakeModel(BaseChatModel):
@@ -115,17 +128,19 @@ class FakeModel(BaseChatModel):
         return "scripted"
 
     def _generate(self, messages, stop=None, run_manager=None, **kwargs):
-        seen = self._see(messages)
+        seen = self._see(messages, run_manager)
         time.sleep(self.script.wait(seen))
         return self._result(seen)
 
     async def _agenerate(self, messages, stop=None, run_manager=None, **kwargs):
-        seen = self._see(messages)
+        seen = self._see(messages, run_manager)
         await asyncio.sleep(self.script.wait(seen))
         return self._result(seen)
 
-    def _see(self, messages):
-        seen = Seen([message.text for message in messages], {"temperature": self.temperature, "top_p": self.top_p})
+    def _see(self, messages, run_manager):
+        settings = {"temperature": self.temperature, "top_p": self.top_p}
+        name = run_manager.metadata.get("asktwice_prompt") if run_manager else None
+        seen = Seen([message.text for message in messages], settings, name)
         self.script.seen.append(seen)
         return seen
 

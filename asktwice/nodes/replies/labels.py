@@ -23,7 +23,7 @@ _NEXT_TURN = re.compile(r"(?:question|q|user|human) ?\d{0,3} ?: ?(.*)", re.I)
 
 def own_turn(lines: list[str], question: str) -> tuple[list[str], list[str]]:
     """The lines before the first question that the model made up, and the rest. It may repeat the one it was asked."""
-    own = []
+    own: list[str] = []
     for at, line in enumerate(lines):
         turn = _NEXT_TURN.match(line)
         if turn and turn[1].casefold() != question.casefold():

@@ -1,0 +1,32 @@
+"""Cuts a draft into its claims."""
+
+from collections.abc import Iterator
+
+from asktwice.claims.chatter import is_lead_in, is_title, states_nothing
+from asktwice.claims.layout import Block, read_blocks
+from asktwice.claims.sentences import Span, sentence_spans
+from asktwice.state.claims import Claim
+
+
+def split_claims(draft: str) -> list[Claim]:
+    """The sentences, list items and table rows that state something, in order and unchecked."""
+    claims: list[Claim] = []
+    # Read from the end, since a heading or a lead-in with nothing after it may be the answer itself.
+    followed = False
+    for block in reversed(read_blocks(draft)):
+        followed |= block.kind == "code"
+        for start, end in reversed(list(_spans(draft, block))):
+            text = draft[start:end]
+            if followed and (is_lead_in(text) or (block.kind == "heading" and is_title(text))):
+                continue
+            if not states_nothing(text):
+                claims.append(Claim(text=text, start=start, end=end))
+                followed = True
+    return claims[::-1]
+
+
+def _spans(draft: str, block: Block) -> Iterator[Span]:
+    if block.kind in ("row", "heading"):
+        yield block.body, block.stop
+    elif block.kind in ("text", "item"):
+        yield from sentence_spans(draft, block.body, block.stop)

@@ -1,0 +1,30 @@
+"""A draft's claims, and the sources that they should rest on."""
+
+from typing import Literal
+
+from pydantic import BaseModel
+
+
+class Source(BaseModel):
+    """A document or a tool's result. A JSON value is held as JSON text."""
+
+    name: str
+    text: str
+
+
+class Quote(BaseModel):
+    """Words that stand, exactly so, in the source of that name."""
+
+    source: str
+    quote: str
+
+
+class Claim(BaseModel):
+    """A span of a draft, with `draft[start:end] == text`. `doubt` runs from 0 to 1, and is None until it is checked."""
+
+    text: str
+    start: int
+    end: int
+    verdict: Literal["supported", "contradicted", "unsupported", "unchecked"] = "unchecked"
+    doubt: float | None = None
+    evidence: Quote | None = None

@@ -1,0 +1,21 @@
+"""Pure functions that cut a draft into claims, check them against sources, and trim the draft."""
+
+from asktwice.claims.doubt import reply_doubt
+from asktwice.claims.nli import Entailment, verify_by_entailment
+from asktwice.claims.passages import Index
+from asktwice.claims.quotes import find_quote
+from asktwice.claims.rules import verify_by_rules
+from asktwice.claims.split import split_claims
+from asktwice.claims.trimming import mark, trim
+
+__all__ = [
+    "Entailment",
+    "Index",
+    "find_quote",
+    "mark",
+    "reply_doubt",
+    "split_claims",
+    "trim",
+    "verify_by_entailment",
+    "verify_by_rules",
+]

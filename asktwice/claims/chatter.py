@@ -41,9 +41,10 @@ _OFFER = _any(
     r"(?! (?:say|tell|report|confirm|announce|share|inform|let))",
     r"(?:let me|let's|allow me to|I(?:'ll| will| can| need to|'m going to| am going to|'m| am)) (?:now |just |gladly )?"
     r"(?:help|assist|check|look|search|see\b|find|explain|try|transfer|connect|escalat|forward|hand|pass|rout|put you"
-    r"|get (?:you|someone|back|an? ))",
+    r"|get (?:someone|back to you|you (?:to|over|help)))",
     r"(?:transferring|connecting|handing) you\b|if you (?:have|need) (?:any|more|further|other|additional|help)",
-    r"if (?:you(?:'d| would)? (?:like|want|wish|prefer)|(?:there's|there is) anything|you (?:can|could) (?:provide|tell))",
+    r"if (?:you(?:'d| would)? (?:like|want|wish|prefer)|(?:there's|there is) anything"
+    r"|you (?:can|could) (?:provide|tell))",
     r"please (?:provide|share|clarify|specify|confirm|(?:send|give) me)\b|for (?:more|further) (?:\w+ ?){1,2}$",
     r"(?:please |you may want to |I (?:recommend|suggest) )(?:contact|reach|consult)(?:ing)?\b",
     r"lassen sie (?:es )?mich wissen|ich (?:verbinde|leite) (?:sie|dich)|ich helfe|(?:wenn|falls) sie (?:noch|weitere)",
@@ -56,12 +57,13 @@ _TELLS = (
 )
 _KNOWLEDGE = r"(?:\w+ ){0,2}(?:information|mention|details?|answer|indication)\b"
 _NOT_SAID = _any(
-    rf"{SOURCE} (?:(?:do|does|did)(?: not|n't) (?:\w+ly |seem to )?{_TELLS}|(?:is|are) silent|\w+ (?:nothing|no {_KNOWLEDGE}))",
+    rf"{SOURCE} (?:(?:do|does|did)(?: not|n't) (?:\w+ly |seem to )?{_TELLS}|(?:is|are) silent|\w+ nothing)",
+    rf"{SOURCE} \w+ no {_KNOWLEDGE}",
     rf"(?:none of|neither of|nothing in) {SOURCE}|(?:they |it )?(?:do|does)(?: not|n't) {_TELLS} {_KNOWLEDGE}",
     rf"there(?: is| are| was|'s) (?:no|not enough|insufficient) {_KNOWLEDGE}|no {_KNOWLEDGE}",
     rf"without (?:further|more|additional) (?:information|context|details)|.{{0,80}}\b(?:not|n't) (?:\w+ly )?"
     rf"(?:mentioned|specified|stated|provided|given|covered|found|available|included|addressed) (?:in|by) {SOURCE}$",
-    r"(?:I|we) ?(?:do not|don't) (?:know|see|have (?:any|enough|that|this|the|access|information|details))\b",
+    rf"(?:I|we) (?:do not|don't) (?:know\b|have access|(?:see|have) {_KNOWLEDGE}|see (?:that|this|it|anything)\b)",
     r"I(?:'m| am) (?:not sure|not certain|unsure)\b|(?:it is|it's) (?:unclear|not clear)\b",
     r"(?:(?:I(?:'m| am| was) |it(?: is|'s) )?(?:unable|not able|not possible|impossible|difficult) to"
     r"|(?:I|we) (?:cannot|can't|could not|couldn't|did not|didn't)) (?:\w+ly )?"
@@ -76,7 +78,10 @@ _ASKS = _any(
     r"|should|may|have|has|anything)\b"
 )
 _FRAMES = _any(r"(?:just |in order )?to \w+|(?:before|if|for|about|regarding|first|I can)\b")
-_TELLS_BY_ASKING = _any(r"\b(?:did you know|do you know that|are you aware|wussten sie|sabías? que|saviez-vous)\b")
+_TELLS_BY_ASKING = _any(
+    r"\b(?:did you know|do you know that|are you aware|wussten sie|sabías? que|saviez-vous|because|given that)\b",
+    r", (?:since|which (?:is|are|was|will|\w+s))\b",
+)
 _VERB = _any(r"\b(?:is|are|was|were|has|have|had|will|can|must|takes?|costs?)\b")
 _FIGURE = _any(r"\d|@\w|https?:|www\.")
 _PRESENTS = _any(r"(?:here(?:'s| is| are)|below (?:is|are)|the following|hier (?:ist|sind)|aquí|voici)\b|以下")

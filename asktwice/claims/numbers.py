@@ -33,12 +33,15 @@ _UNITS = {name: (measure, size) for names, measure, size in _UNIT_TABLE for name
 _WORD = "|".join(sorted((word for word in _VALUES if word.isascii()), key=len, reverse=True))
 _SCALE = "dozen|hundred|thousand|million|billion|trillion"
 _NUMBER = re.compile(
-    r"(?<!\d)(?P<hour>[012]?\d)(?:(?::(?P<minute>[0-5]?\d)(?::\d\d)?)(?!\d)|(?= ?[ap]\.?m\b))(?: ?(?P<half>[ap])\.?m\b)?"
-    r"|(?P<currency>[$€£] ?)?(?:(?P<minus>(?<![^\s(:])(?<!\d )[-−])?(?P<digits>\d{1,30}(?:[.,]\d{1,30}){0,6})(?:st|nd|rd|th)?"
+    r"(?<!\d)(?P<hour>[012]?\d)(?:(?::(?P<minute>[0-5]?\d)(?::\d\d)?)(?!\d)|(?= ?[ap]\.?m\b))"
+    r"(?: ?(?P<half>[ap])\.?m\b)?"
+    r"|(?P<currency>[$€£] ?)?(?:(?P<minus>(?<![^\s(:])(?<!\d )[-−])?"
+    r"(?P<digits>\d{1,30}(?:[.,]\d{1,30}){0,6})(?:st|nd|rd|th)?"
     rf"(?: ?(?P<scale>(?:{_SCALE}|k|bn)\b|[万亿]))?"
     rf"|(?P<spelt>\b(?:{_WORD})\b(?:(?:[ -]|(?<=hundred) and )(?:{_WORD}|{_SCALE})\b){{0,8}}"
     r"|[一二两三四五六七八九十][零一二两三四五六七八九十百千万亿]{0,12}(?=[天年月日周元个人次岁]|小时|分钟)))"
-    r"(?=(?:[ -]?(?:(?:business|working|calendar) )?(?P<unit>[%$€£]|[a-z]{1,20}|分钟|小时|个月|[美欧]元|[\u4e00-\u9fff]))?)"
+    r"(?=(?:[ -]?(?:(?:business|working|calendar) )?"
+    r"(?P<unit>[%$€£]|[a-z]{1,20}|分钟|小时|个月|[美欧]元|[\u4e00-\u9fff]))?)"
 )
 # JSON has the unit before the number, as in "refund_days": 45.
 _UNIT_IN_KEY = re.compile(rf'\b({"|".join(filter(str.isalpha, _UNITS))})s?": ?\d[\d.]{{0,30}}+')

@@ -30,12 +30,16 @@ Fault = Literal["contradicted", "invented", "name", "unrelated"]
 
 
 class Finding(NamedTuple):
-    """What the rules saw. `novelty` is about the share of the claim's words that its best passages lack."""
+    """What the rules saw. `novelty` is about the share of the claim's words that its best passages lack.
+
+    A claim `is_copied` where one passage has all its words in order, and `uses_question` where it repeats the user.
+    """
 
     novelty: float
     passage: Passage | None
     fault: Fault | None = None
     is_copied: bool = False
+    uses_question: bool = False
 
     @property
     def doubt(self) -> float:
@@ -109,13 +113,18 @@ def _examine(said: str, index: Index, asked: Terms, question: str = "") -> Findi
         return Finding(novelty, passage, "invented")
     # The question excuses a word, but a claim cannot rest on it, nor only repeat it and add what is new.
     only_asked = (terms.words & asked.words) - found
-    if passage is None or len(found) < 2 * len(only_asked) - 1 or (question and new and found <= asked.words):
+    if (
+        passage is None
+        or len(found) < 2 * len(only_asked) - 1
+        or (question and found <= asked.words and (new or only_asked))
+    ):
         return Finding(max(novelty, THRESHOLD), passage, "unrelated")
     if _has_new_name(said, index, asked, best):
         return Finding(novelty, passage, "name")
     rest = iter(passage.terms.order)
     is_copied = all(word in rest for word in terms.order) and all(in_passage)
-    return Finding(novelty, passage, is_copied=is_copied and not (question and is_bare(said)))
+    uses_question = bool((terms.keys & asked.keys) - found)
+    return Finding(novelty, passage, None, is_copied and not (question and is_bare(said)), uses_question)
 
 
 def _other_amount(said: str, asked: Terms, topic: frozenset[str], near: Sequence[Passage]) -> Passage | None:

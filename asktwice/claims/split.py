@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from asktwice.claims.chatter import is_lead_in, is_title, states_nothing
 from asktwice.claims.layout import Block, read_blocks
 from asktwice.claims.sentences import Span, sentence_spans
+from asktwice.claims.wording import yes_or_no
 from asktwice.state.claims import Claim
 
 
@@ -13,13 +14,15 @@ def split_claims(draft: str) -> list[Claim]:
     claims: list[Claim] = []
     # Read from the end, since a heading or a lead-in with nothing after it may be the answer itself.
     followed = False
+    whole = draft.strip()
     for block in reversed(read_blocks(draft)):
         followed |= block.kind == "code"
         for start, end in reversed(list(_spans(draft, block))):
             text = draft[start:end]
             if followed and (is_lead_in(text) or (block.kind == "heading" and is_title(text))):
                 continue
-            if not states_nothing(text):
+            # "Of course" is a courtesy before more words, and a yes by itself.
+            if not states_nothing(text) or (text == whole and yes_or_no(text)):
                 claims.append(Claim(text=text, start=start, end=end))
                 followed = True
     return claims[::-1]

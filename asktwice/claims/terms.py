@@ -18,12 +18,13 @@ _FUNCTION_WORDS = """
     me might more most much must my need needs of off often on once one only onto or other others our out over own per
     please re same shall she should since so some something still such sure than that the their them themselves then
     there therefore these they this those though through thus to too toward towards under until up upon us use used
-    using usually ve very via was we well were what when where whether which while who whom whose why will with within without
-    would yes yet you your yourself approximately roughly typically generally answer passage passages provided given
-    provide provides information mention mentions mentioned question discusses according based additionally
-    der die das den dem des ein eine einen einem einer und oder ist sind war wird werden von zu mit auf fur im es sie
-    ihr ihre wir el la los las un una y o de del en que por para con su sus se al son le les une et ou est sont du au
-    aux vous votre nous il dans pour
+    using usually ve very via was we well were what when where whether which while who whom whose why will with
+    within without would yes yet you your yourself approximately roughly typically generally additionally
+    answer passage passages provided given provide provides information mention mentions mentioned question discusses
+    according based
+    der das dem des ein eine einen einem einer und oder ist sind wird werden von zu mit auf fur im es sie ihr ihre wir
+    el la los las un una de del en que por para con su sus se al le les une et ou est sont du au aux vous votre nous il
+    dans
 """
 NEGATIONS = "no not never none nor neither cannot nicht kein keine keinen nie nunca pas jamais нет не"
 _SKIPPED = frozenset(_FUNCTION_WORDS.split()) | frozenset(NEGATIONS.split())

@@ -28,7 +28,7 @@ _OPENER = re.compile(
     r"|(?:please )?note(?: that|:)|it(?:'s| is) (?:important to note|worth noting) that)\s++",
     re.IGNORECASE,
 )
-_YES = "yes|yeah|yep|correct|true|ja|sí|si|oui|sim|да|是|是的|对|可以|はい"
+_YES = "yes|yeah|yep|sure|absolutely|certainly|of course|correct|true|ja|sí|si|oui|sim|да|是|是的|对|可以|はい"
 _NO = "no|nope|incorrect|false|nein|non|não|нет|不|不是|否|不可以|いいえ"
 _YES_OR_NO = re.compile(
     rf"(?:({_YES})|{_NO})(?:,? (?:it|they|you|we|there) (?:is|are|do|does|can|will)(?:n't|'t| ?not)?)?[.!。！]?",

@@ -84,6 +84,7 @@ def test_the_right_number_in_other_words_is_supported(draft):
         ("I'm Priya. When is order 7731 refunded?", "The refund for order 7731 takes 45 days, Priya.", "supported"),
         ("Do refunds take 60 days?", "Yes, refunds take 60 days.", "contradicted"),
         ("Was the shop founded by John Smith?", "The shop was founded by John Smith.", "unsupported"),
+        ("Was the shop founded by Smith?", "The shop was founded by Smith.", "unsupported"),
         ("I bought a kayak. Can I get a refund?", "You bought a kayak.", "unsupported"),
     ],
 )

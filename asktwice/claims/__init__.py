@@ -1,5 +1,6 @@
 """Pure functions that cut a draft into claims, check them against sources, and trim the draft."""
 
+from asktwice.claims.answering import only_declines, still_answers
 from asktwice.claims.doubt import reply_doubt
 from asktwice.claims.nli import Entailment, verify_by_entailment
 from asktwice.claims.passages import Index
@@ -13,8 +14,10 @@ __all__ = [
     "Index",
     "find_quote",
     "mark",
+    "only_declines",
     "reply_doubt",
     "split_claims",
+    "still_answers",
     "trim",
     "verify_by_entailment",
     "verify_by_rules",

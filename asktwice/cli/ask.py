@@ -22,6 +22,11 @@ def command(
     second_model: options.SecondModel = None,
     plan: Annotated[Path | None, typer.Option(metavar="FILE", help="Follow this plan; see `asktwice plan`.")] = None,
     draft: Annotated[str | None, typer.Option(help="Check this answer in place of the model's own.")] = None,
+    context: Annotated[
+        list[Path] | None, typer.Option(metavar="FILE", help="A text that the answer should rest on. Repeatable.")
+    ] = None,
+    verifier: options.Verifier = None,
+    doubted: options.Doubted = None,
     choice: Annotated[
         list[str] | None, typer.Option(help="An option of a multiple-choice question; repeat it.")
     ] = None,
@@ -53,14 +58,18 @@ def command(
     from asktwice.nodes.config import RegimeSettings
     from asktwice.state.task import Task
 
-    gate_only = ("method", "second_model", "threshold", "draft", "policy", "suggest")
+    gate_only = ("method", "second_model", "threshold", "draft", "policy", "suggest", "verifier", "doubted")
     if override_policy and policy is None:
         raise InputError("--override-policy goes with --policy.")
     if regime and (unused := [name for name in gate_only if flags[name] not in (None, False)]):
         raise InputError(f"--regime runs with no gate, so --{unused[0].replace('_', '-')} does not go with it.")
     if draft == "":
         raise InputError("The draft is empty.")
-    given = {"question": question, "choices": choice, "draft": draft, "plan": _read_plan(plan) if plan else None}
+    if (verifier or doubted) and not context:
+        raise InputError(f"--{'verifier' if verifier else 'doubted'} goes with --context FILE.")
+    given: dict[str, Any] = {"question": question, "choices": choice, "draft": draft}
+    given["plan"] = _read_plan(plan) if plan else None
+    given["context"] = [{"name": file.name, "text": _read(file, "context")} for file in context] if context else None
     Task.read(given)
     load_files(plugin or ())
     settings = {name: flags[name] for name in RegimeSettings.__optional_keys__ & flags.keys()}
@@ -73,17 +82,27 @@ def command(
         raise AskTwiceError(failure)
 
 
-def _read_plan(file: Path) -> str:
+def _read(file: Path, kind: str) -> str:
     from asktwice.files import open_text
-    from asktwice.plans import Plan
+    from asktwice.state.context import MAX_CONTEXT_CHARS
 
     try:
+        if file.stat().st_size > 4 * MAX_CONTEXT_CHARS:
+            raise InputError(f"The {kind} file {file} has more than {MAX_CONTEXT_CHARS:,} characters, the limit.")
         text = open_text(file).read()
     except OSError as error:
-        raise InputError(f"The plan file {file} cannot be read: {error.strerror}.") from None
+        raise InputError(f"The {kind} file {file} cannot be read: {error.strerror}.") from None
     except UnicodeError:
-        raise InputError(f"The plan file {file} cannot be read as text. Save it as UTF-8.") from None
-    Plan.parse(text)
+        text = "\0"
+    if "\0" in text or text.startswith("%PDF-"):
+        raise InputError(f"The {kind} file {file} cannot be read as text. Save it as plain text in UTF-8.")
+    return text
+
+
+def _read_plan(file: Path) -> str:
+    from asktwice.plans import Plan
+
+    Plan.parse(text := _read(file, "plan"))
     return text
 
 

@@ -7,8 +7,8 @@ from typer import Option
 
 MODEL_HELP = "local, openai:NAME, openai:NAME@URL, google:NAME or PROVIDER:NAME. Default: ASKTWICE_MODEL, else local."
 METHOD_HELP = (
-    "dba-a, dba-i, dba-f, ays, ic-idk, self-consistency, ensemble-a, ensemble-i, vote, cascade or weighted. "
-    "Or checks joined by +, as in cot+ays. Default: dba-a; dba-i for local."
+    "dba-a, dba-i, dba-f, ays, ic-idk, self-consistency, ensemble-a, ensemble-i, vote, cascade, weighted or "
+    "grounded. Or checks joined by +, as in cot+ays. Default: grounded with a context, else dba-a (dba-i for local)."
 )
 REGIME_HELP = "direct, few-shot, assistive, incremental, self-ask, cot, cot-decomposition or factored."
 
@@ -16,6 +16,15 @@ Model = Annotated[str | None, Option(metavar="MODEL", help=MODEL_HELP)]
 Judge = Annotated[
     str | None,
     Option(metavar="MODEL|rules", help="Who compares answers. Default: the model itself; rules for local."),
+]
+Verifier = Annotated[
+    str | None,
+    Option(
+        metavar="MODEL|rules|nli", help="Who checks claims against the context. Default: the model; rules for local."
+    ),
+]
+Doubted = Annotated[
+    str | None, Option(metavar="withhold|trim|mark", help="What to do with unsupported claims. Default: withhold.")
 ]
 Planner = Annotated[str | None, Option(metavar="MODEL", help="Who writes plans. Default: the model itself.")]
 SecondModel = Annotated[str | None, Option(metavar="MODEL", help="Add a check: this model's own direct answer.")]

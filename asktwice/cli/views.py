@@ -7,18 +7,24 @@ from asktwice.cli.terminal import out, plain
 from asktwice.state.records import Decision, PlanRecord, Trace, Usage
 
 _VERDICTS = {"answered": ("Answer", "green"), "abstained": ("Abstained", "yellow")}
+_COLOURS = {"supported": "green", "contradicted": "red", "unsupported": "yellow", "unchecked": "dim"}
 
 
 def show_decision(decision: Decision, *, calibrated: bool = False) -> None:
     """The cause of an error is left to the caller, who prints it to stderr."""
     rows = _rows(decision.question)
     if "direct" not in decision.traces:
-        rows.add_row("Draft", plain(decision.draft or "", "bold"))
+        rows.add_row("Draft", _draft(decision))
     for name, trace in decision.traces.items():
         rows.add_row(name.capitalize(), _route(trace))
     for signal in decision.signals:
         if signal.finding == "score":
             rows.add_row(signal.check.capitalize(), plain(signal.detail))
+    for claim in decision.claims:
+        said = plain(claim.text)
+        if claim.evidence:
+            said += Text("\n") + plain(f'{claim.evidence.source}: "{claim.evidence.quote}"', "dim")
+        rows.add_row(Text(claim.verdict.capitalize(), _COLOURS[claim.verdict]), said)
     _add_plan_faults(rows, decision.plan)
     rows.add_row()
     if decision.status != "error":
@@ -38,6 +44,16 @@ def show_trace(question: str, regime: str, trace: Trace) -> None:
     rows.add_row(regime.capitalize(), _route(trace))
     _add_plan_faults(rows, trace.plan)
     _finish(rows, regime, trace.usage)
+
+
+def _draft(decision: Decision) -> Text:
+    """The draft, with each claim in the colour of its verdict."""
+    draft, shown, done = decision.draft or "", Text(), 0
+    for claim in sorted(decision.claims, key=lambda claim: claim.start):
+        start, end = max(done, claim.start), max(done, claim.end)
+        shown += plain(draft[done:start]) + plain(draft[start:end], _COLOURS[claim.verdict])
+        done = end
+    return shown + plain(draft[done:], "" if decision.claims else "bold")
 
 
 def _rows(question: str) -> Table:

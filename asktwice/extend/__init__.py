@@ -7,8 +7,25 @@ def no_prices(task: Task) -> float:
 
 from asktwice.extend.decorators import check, method, regime
 from asktwice.extend.functions import Check, Toolkit
-from asktwice.nodes.config import Judge
+from asktwice.nodes.config import Judge, Verifier
+from asktwice.state.claims import Claim, Quote, Source
 from asktwice.state.records import Fault, Signal, Step, Trace
 from asktwice.state.task import Task
 
-__all__ = ["Check", "Fault", "Judge", "Signal", "Step", "Task", "Toolkit", "Trace", "check", "method", "regime"]
+__all__ = [
+    "Check",
+    "Claim",
+    "Fault",
+    "Judge",
+    "Quote",
+    "Signal",
+    "Source",
+    "Step",
+    "Task",
+    "Toolkit",
+    "Trace",
+    "Verifier",
+    "check",
+    "method",
+    "regime",
+]

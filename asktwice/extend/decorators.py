@@ -43,7 +43,7 @@ def check(name: str, *, version: str = "", route: Regime | None = None) -> Calla
 
         async def signal(asker: Asker, trace: Trace) -> Signal:
             try:
-                return as_signal(name, await call(asker, trace))
+                return as_signal(name, await call(asker, trace), asker.task.draft)
             except Declined as declined:
                 raise CallError(f"the model refused the prompt of the {name} check", str(declined), "call") from None
 

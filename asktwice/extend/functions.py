@@ -75,7 +75,7 @@ def with_toolkit(function: Callable[..., Any]) -> Callable[[Asker, Trace], Await
     return lambda asker, trace: call_function(function, asker.task.model_copy(), *[Toolkit(asker, trace)][:wanted])
 
 
-def as_signal(name: str, outcome: object) -> Signal:
+def as_signal(name: str, outcome: object, draft: str) -> Signal:
     if not isinstance(outcome, Signal):
         if not hasattr(outcome, "__float__") or not 0 <= float(outcome) <= 1:
             wrong = f"the {name} check returned neither a Signal nor a number from 0 to 1"
@@ -85,4 +85,6 @@ def as_signal(name: str, outcome: object) -> Signal:
         return Signal(fault=outcome.fault)
     if outcome.objects is None:
         raise CallError(f"the {name} check could not tell", outcome.detail or None, "plugin")
+    if any(not each.text or each.start < 0 or draft[each.start : each.end] != each.text for each in outcome.claims):
+        raise CallError(f"the {name} check gave a claim that is no span of the draft", None, "plugin")
     return outcome if outcome.finding else outcome.model_copy(update={"finding": "score"})

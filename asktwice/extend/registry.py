@@ -28,7 +28,7 @@ CODE: dict[str, str] = {}
 
 _BY_KIND: dict[str, dict[str, Any]] = {"regime": REGIMES, "check": CHECKS, "method": METHODS}
 # A check is a node of the gate, beside these.
-_NODES = ("abstain", "decomposed", "drafted", "judge", "plan", "planner", "read_question")
+_NODES = ("abstain", "auto", "decomposed", "drafted", "judge", "plan", "planner", "read_question")
 
 logger = logging.getLogger("asktwice")
 

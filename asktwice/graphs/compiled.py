@@ -4,8 +4,11 @@
 own `copy` does. That `copy` in turn hands the models and the method to every copy of a gate.
 """
 
+import logging
+from collections.abc import AsyncIterator, Iterator, Mapping
 from typing import Any, overload
 
+from langchain_core.documents import Document
 from langchain_core.runnables import RunnableConfig, ensure_config
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.graph import StateGraph
@@ -20,8 +23,40 @@ from asktwice.state.schemas import GateInput, GateOutput
 
 Input = GateInput | Command[Any] | None
 
+logger = logging.getLogger("asktwice")
 
-class Gate(CompiledStateGraph[Any, Any, Any, Any]):
+
+class Guest(CompiledStateGraph[Any, Any, Any, Any]):
+    """A graph that may be a node of a host, which hands it the host's whole state.
+
+    A `context` there can be anything, such as who the user is. So it is read only where it holds Documents, or the
+    graph was built for a context.
+    """
+
+    def __init__(self, *, _for_context: bool = False, _warned: bool = False, **attributes: Any) -> None:
+        super().__init__(**attributes)
+        self._for_context, self._warned = _for_context, _warned
+
+    def stream(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Iterator[Any]:
+        return super().stream(self._own(input, config), config, **kwargs)
+
+    def astream(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> AsyncIterator[Any]:
+        return super().astream(self._own(input, config), config, **kwargs)
+
+    def _own(self, given: Any, config: RunnableConfig | None) -> Any:
+        if self._for_context or "langgraph_node" not in ((config or {}).get("metadata") or {}):
+            return given
+        state = given if isinstance(given, Mapping) else getattr(given, "__dict__", {})
+        context = state.get("context")
+        if context is None or (isinstance(context, list) and context and isinstance(context[0], Document)):
+            return given
+        if context and not self._warned:
+            self._warned = True
+            logger.warning('The host graph\'s `context` is not read. If it holds documents, pass method="auto".')
+        return {key: value for key, value in state.items() if key != "context"}
+
+
+class Gate(Guest):
     """What `build_gate` returns. As a node of another graph, it reports its progress on that graph's stream."""
 
     def __init__(self, *, _config: Config, _method: Method, **attributes: Any) -> None:
@@ -49,8 +84,12 @@ class Gate(CompiledStateGraph[Any, Any, Any, Any]):
             return await super().ainvoke(input, config, **kwargs)
 
 
-def as_gate(graph: StateGraph[Any, Any, Any, Any], config: Config, method: Method) -> Gate:
-    return Gate(_config=config, _method=method, **vars(graph.compile(name="gate")))
+def as_gate(graph: StateGraph[Any, Any, Any, Any], config: Config, method: Method, *, for_context: bool) -> Gate:
+    return Gate(_config=config, _method=method, _for_context=for_context, **vars(graph.compile(name="gate")))
+
+
+def as_guest(graph: CompiledStateGraph[Any, Any, Any, Any]) -> Guest:
+    return Guest(**vars(graph))
 
 
 def config_of(gate: Gate) -> Config:

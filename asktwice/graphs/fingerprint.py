@@ -7,10 +7,11 @@ new setting changes no fingerprint.
 from collections.abc import Collection, Mapping
 from typing import Any
 
+from asktwice.claims import verify_by_rules
 from asktwice.digest import digest, digest_of_code
 from asktwice.extend.registry import CHECKS, CODE
 from asktwice.models.model import Model
-from asktwice.nodes.config import RULES, Config
+from asktwice.nodes.config import NLI, RULES, Config, EntailmentVerifier
 from asktwice.nodes.contracts import uses
 from asktwice.nodes.decision_rules import Method
 from asktwice.nodes.weights import WEIGHTS
@@ -18,14 +19,14 @@ from asktwice.prompts.examples import bundled
 from asktwice.prompts.library import prompt_digests, released_digests
 from asktwice.state.options import Options
 
-ROLES = ("model", "second_model", "judge", "planner", "scorer")
+ROLES = ("model", "second_model", "judge", "planner", "scorer", "verifier")
 # Marks a fingerprint whose signals have scores. Those of the first release say only yes or no.
 SCORES = "scores"
 ALWAYS = uses(
     "direct consistency correctness real-answer rank",
     f"model judge scorer sampling tolerance max_tokens reasoning_effort reference_date {SCORES}",
 )
-_WORDING = uses(settings="threshold suggest abstain_message")
+_WORDING = uses(settings="threshold suggest doubted abstain_message")
 # No error bound rests on these. The date moves on by itself, and a run leaves its own questions out of the examples.
 _NO_CONDITION = _WORDING | uses("correctness", "reference_date demonstrations")
 _DEFAULTS = Options().model_dump(mode="json")
@@ -40,6 +41,8 @@ def method_uses(method: Method) -> frozenset[str]:
 
 def fingerprint(config: Config, used: Collection[str]) -> dict[str, Any]:
     roles = {role: _identity(getattr(config, role)) for role in ROLES} | {"judge": _identity(config.judge) or RULES}
+    if "verifier" not in used:
+        del roles["verifier"]
     prompts = _prompts(roles, {size: prompt_digests(texts, bundled(size)) for size, texts in config.prompts.items()})
     known = {**roles, **config.options.model_dump(mode="json"), **prompts, **CODE}
     return _only({**known, "weights": digest(WEIGHTS), SCORES: True}, used)
@@ -60,6 +63,10 @@ def conditions(stored: Mapping[str, Any], method: Method) -> dict[str, Any]:
 def _identity(role: object) -> str | None:
     if role is None or isinstance(role, Model):
         return role.endpoint if role else None
+    if isinstance(role, EntailmentVerifier):
+        return f"{NLI} {role.model.repo}"
+    if role is verify_by_rules:
+        return RULES
     return f"{getattr(role, '__qualname__', type(role).__qualname__)}@{digest_of_code(role)}"
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any, Unpack, cast
 
 from langgraph.graph import START, StateGraph
 
@@ -15,8 +15,8 @@ from asktwice.graphs.methods import choose_method
 from asktwice.graphs.policy import apply_policy
 from asktwice.models.names import ModelLike
 from asktwice.nodes.abstain import abstain
-from asktwice.nodes.config import RULES, CommonSettings, Config, Judge, RegimeSettings
-from asktwice.nodes.decision_rules import Evidence, Method
+from asktwice.nodes.config import NLI, RULES, CommonSettings, Config, Judge, RegimeSettings
+from asktwice.nodes.decision_rules import AUTO, GROUNDED, Evidence, Method
 from asktwice.nodes.judge import judge, task_of
 from asktwice.nodes.routes import DECOMPOSED
 from asktwice.nodes.runnables import Node
@@ -45,74 +45,97 @@ def build_gate(
 ) -> Gate:
     """Compile the gate: a graph from `{"question": ...}` to `{"decision": ...}`, which is plain JSON data.
 
-    Its input may also hold `choices`, a `plan` to follow, and a `draft` to check in place of the model's own answer.
-    A failed call gives a decision whose status is "error"; bad input or settings raise an AskTwiceError.
+    Its input may also hold `choices`, a `plan` to follow, a `draft` to check in place of the model's own answer, and a
+    `context` that the answer should rest on. A failed call gives a decision whose status is "error"; bad input or
+    settings raise an AskTwiceError.
 
     Args:
         model: A name such as "openai:NAME", or any BaseChatModel. By default ASKTWICE_MODEL, else "local".
-        method: A method or a check by name, or several, as in "cot+ays". By default "dba-a".
+        method: A method or a check by name, or several, as in "cot+ays". By default, or with "auto", it is
+            "grounded" for an input with a context and "dba-a" for any other.
         judge: Another model, a function, or "rules" for none. By default `model`.
         policy: A file from `asktwice calibrate`. It sets the threshold, makes `doubt` a probability, and supplies
             `method` where that is not given. It never chooses a model.
         override_policy: Use the policy with another model, method or second model, which voids its error bound.
-        settings: `planner`, `timeout`, `reference_date` and the rest of docs/settings.md.
+        settings: `verifier`, `doubted`, `timeout`, `reference_date` and the rest of docs/settings.md.
 
-    The embedded model has defaults of its own: "dba-i" and "rules".
+    The embedded model has defaults of its own: "dba-i", and "rules" as judge and verifier.
     """
     if isinstance(policy, str | Path):
         policy = Policy.read(policy)
     if isinstance(policy, Policy):
         method = policy.method if method is None else method
         judge = RULES if judge is None and policy.conditions.get("judge") == RULES else judge
+        fitted = str(policy.conditions.get("verifier"))
+        if settings.get("verifier") is None and fitted.partition(" ")[0] in (RULES, NLI):
+            settings["verifier"] = fitted.replace(" ", ":", 1)
     elif policy is not None:
         raise InputError(f"A policy is the path of a file from `asktwice calibrate`, not {type(policy).__name__}.")
     config = Config.read(model, judge=judge, **settings)
     chosen = choose_method(method, config)
     if config.options.suggest and len({*chosen.checks, *chosen.tiebreak} & {*DECOMPOSED}) < 2:
         raise InputError(f"A suggestion needs two decomposed routes, which {chosen.name} lacks. Use vote or weighted.")
-    return compile_gate(config, apply_policy(policy, config, chosen, override=override_policy) if policy else chosen)
+    chosen = apply_policy(policy, config, chosen, override=override_policy) if policy else chosen
+    for_context = method == AUTO or GROUNDED in chosen.checks or any(map(settings.get, ("verifier", "doubted")))
+    return compile_gate(config, chosen, for_context=for_context)
 
 
-def compile_gate(config: Config, method: Method) -> Gate:
+def compile_gate(config: Config, method: Method, *, for_context: bool = True) -> Gate:
+    """A gate that is not built `for_context` takes none from the state of a host graph."""
+
+    async def read_question(state: GateState) -> Data:
+        """Check the input, and clear what an earlier question left on the thread."""
+        task = Task.read(state)
+        if task.context is None and GROUNDED in method.checks:
+            raise InputError(f"The method {method.name} needs a context: pass `context`, or --context FILE.")
+        return {"task": task.model_dump(), **dict.fromkeys(("traces", "planning", "signals", "decision"))}
+
     async def decide(state: BranchState) -> Data:
         task, planning = task_of(state), Trace.model_validate(state["planning"] or {})
         names = sorted(state["traces"], key=lambda name: name != "direct")
         traces = {name: Trace.model_validate(state["traces"][name]) for name in names}
         traces |= {"planner": planning} if planning.stopped else {}
         evidence = Evidence(task.question, task.draft or None, _signals(state), traces, planning.plan)
-        return {"decision": abstain(method, evidence, config.model.name, config.options).model_dump()}
+        chosen = method.for_task(has_context=task.context is not None)
+        return {"decision": abstain(chosen, evidence, config.model.name, config.options).model_dump()}
+
+    async def choose(state: BranchState) -> Any:
+        return branches if state["task"]["context"] is None else grounded
 
     def split(state: Findings) -> list[str]:
         return tiebreak if method.needs(_signals(state)) != method.checks else ["abstain"]
 
     graph = StateGraph(GateState, input_schema=GateInput, output_schema=GateOutput)
-    graph.add_node("read_question", Node(_read_question))
+    graph.add_node("read_question", Node(read_question))
     graph.add_edge(START, "read_question")
-    for branch in _add_stage(graph, config, method.checks, prefix=""):
-        graph.add_edge("read_question", branch)
+    branches = _add_stage(graph, config, method.checks)
     graph.add_node("abstain", Node(decide))
+    if method.with_context:
+        grounded = _add_stage(graph, config, method.with_context.checks, prefix="context_")
+        graph.add_edge("context_judge", "abstain")
+        graph.add_conditional_edges("read_question", cast(Any, Node(choose)), [*branches, *grounded])
+    else:
+        for branch in branches:
+            graph.add_edge("read_question", branch)
     if method.tiebreak:
-        tiebreak = _add_stage(graph, config, method.tiebreak, prefix="tiebreak_")
+        tiebreak = _add_stage(graph, config, method.tiebreak, prefix="tiebreak_", first=False)
         graph.add_conditional_edges("judge", split, [*tiebreak, "abstain"])
     graph.add_edge("tiebreak_judge" if method.tiebreak else "judge", "abstain")
     graph.set_finish_point("abstain")
-    return as_gate(graph, config, method)
+    return as_gate(graph, config, method, for_context=for_context)
 
 
-async def _read_question(state: GateState) -> Data:
-    """Check the input, and clear what an earlier question left on the thread."""
-    return {"task": Task.read(state).model_dump(), **dict.fromkeys(("traces", "planning", "signals", "decision"))}
-
-
-def _add_stage(graph: StateGraph[Any, Any, Any, Any], config: Config, names: Sequence[str], prefix: str) -> list[str]:
+def _add_stage(
+    graph: StateGraph[Any, Any, Any, Any], config: Config, names: Sequence[str], prefix: str = "", *, first: bool = True
+) -> list[str]:
     """Add the branches of these checks and the judge that waits for them all. Returns the branches' names."""
     checks = [CHECKS[name] for name in names]
-    branches = {prefix + name: each for name, each in build_branches(config, checks, with_direct=not prefix).items()}
+    branches = {prefix + name: each for name, each in build_branches(config, checks, with_direct=first).items()}
     for name, branch in branches.items():
         graph.add_node(name, branch)
         # One superstep, so the judge runs once. With a joint edge, a pause in `langgraph dev` names no next node.
         graph.add_edge(name, f"{prefix}judge")
-    graph.add_node(f"{prefix}judge", Node(partial(judge, config, checks, not prefix)))
+    graph.add_node(f"{prefix}judge", Node(partial(judge, config, checks, first)))
     return list(branches)
 
 

@@ -8,7 +8,7 @@ from asktwice.errors import InputError
 from asktwice.extend.registry import CHECKS, METHODS, add_method, find
 from asktwice.nodes.config import Config
 from asktwice.nodes.contracts import uses
-from asktwice.nodes.decision_rules import SECOND_MODEL, Method, Threshold, either, veto
+from asktwice.nodes.decision_rules import AUTO, GROUNDED, SECOND_MODEL, Method, Threshold, either, veto
 from asktwice.nodes.weights import weighted_doubt
 
 __all__ = ["METHODS", "choose_method", "method_named"]
@@ -41,8 +41,13 @@ def method_named(name: str) -> Method:
 
 
 def choose_method(method: str | Sequence[str] | None, config: Config) -> Method:
-    """A name or a list of names, with the second model and the threshold that the settings give."""
-    method = config.model.defaults.method if method is None else method
+    """A name or a list of names, with the second model and the threshold that the settings give.
+
+    With none, or "auto", it is `grounded` for a task with a context, and the model's default for any other.
+    """
+    if method is None or method == AUTO:
+        from_memory = choose_method(config.model.defaults.method, config)
+        return replace(from_memory, with_context=choose_method(GROUNDED, config))
     parts = [part.strip() for part in (method.split("+") if isinstance(method, str) else method)]
     if not parts:
         raise InputError(f"A method needs at least one check. Choose from: {', '.join(CHECKS)}.")

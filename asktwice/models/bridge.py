@@ -130,6 +130,8 @@ def _serve(pool: _Pool, process: _Process) -> None:
         if future.set_running_or_notify_cancel():
             try:
                 future.set_result(function())
+            except StopIteration:  # No coroutine can be handed this, so its caller would wait for ever.
+                future.set_exception(RuntimeError("a function raised StopIteration"))
             except BaseException as error:
                 future.set_exception(error)
 

@@ -1,5 +1,6 @@
 """The last node of the gate: from signals to a decision. It calls no model."""
 
+from asktwice.claims import mark, still_answers, trim
 from asktwice.nodes import reasons
 from asktwice.nodes.decision_rules import DRAFT, Evidence, Method
 from asktwice.nodes.routes import suggest
@@ -20,6 +21,7 @@ def abstain(method: Method, evidence: Evidence, model: str, options: Options) ->
         text=options.abstain_message,
         draft=evidence.draft,
         reason="",
+        claims=[claim for signal in used for claim in signal.claims],
         signals=used,
         traces=dict(evidence.traces),
         plan=evidence.plan,
@@ -40,6 +42,8 @@ def abstain(method: Method, evidence: Evidence, model: str, options: Options) ->
     if ruling.abstain or evidence.draft is None:
         clauses = clauses or [f"no check objects, but a doubt of {ruling.doubt:.2f} is too high"]
         decision.suggestion = suggest(evidence) if options.suggest and DRAFT not in known else None
+        if options.doubted != "withhold" and all(signal.claims for signal in used if signal.objects):
+            clauses += _edit(decision, trimmed=options.doubted == "trim")
     else:
         if outvoted := sum(bool(signal.objects) for signal in used):
             verb = "objects" if outvoted == 1 else "object"
@@ -47,6 +51,18 @@ def abstain(method: Method, evidence: Evidence, model: str, options: Options) ->
         decision.status, decision.answer, decision.text = "answered", evidence.draft, evidence.draft
     decision.reason = reasons.sentence(clauses or reasons.support(evidence))
     return decision
+
+
+def _edit(decision: Decision, *, trimmed: bool) -> list[str]:
+    """Release the draft with its doubted claims cut or marked, and return the clause that says so."""
+    if not decision.draft or all(claim.verdict == "supported" for claim in decision.claims):
+        return []
+    text = (trim if trimmed else mark)(decision.draft, decision.claims)
+    if trimmed and not still_answers(decision.question, decision.claims, text):
+        return ["what trimming leaves does not answer the question"]
+    decision.status, decision.answer, decision.text, decision.trimmed = "answered", text, text, trimmed
+    decision.suggestion = None
+    return [reasons.edited(trimmed)]
 
 
 def _failed(decision: Decision, signal: Signal, evidence: Evidence) -> Decision:

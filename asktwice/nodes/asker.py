@@ -14,6 +14,7 @@ from asktwice.models.bridge import call_function
 from asktwice.models.model import Model
 from asktwice.models.request import Request
 from asktwice.nodes.config import Config, Scorer
+from asktwice.nodes.documents import write_documents
 from asktwice.nodes.replies import Unreadable, read_rank, without_thinking
 from asktwice.nodes.replies.statements import said_lines
 from asktwice.printable import excerpt
@@ -78,6 +79,8 @@ class Asker:
         model = model or self.config.model
         sampling = sampling or self.config.options.sampling
         request = replace(self.request(prompt, model, examples, sampling, values), sample=sample)
+        if self.task.context is not None and self.config.prompts[model.defaults.compact_prompts][prompt].reads_context:
+            request = await self._with_documents(request, model)
         unusable: list[Request] = []
         for _ in range(2):
             reply = await self.send(request, model, sampling.best_of)
@@ -114,7 +117,8 @@ class Asker:
     ) -> Request:
         prompts = self.config.prompts[model.defaults.compact_prompts]
         today = str(self.config.options.reference_date or date.today())
-        closed_book = Template(prompts["closed_book"].system).substitute(date=today, closed_book="")
+        book = prompts["closed_book" if self.task.context is None else "open_book"]
+        closed_book = Template(book.system).substitute(date=today, closed_book="")
         values = {"question": self.task.posed, **(values or {}), "date": today, "closed_book": closed_book}
         return Request(
             purpose=name,
@@ -148,6 +152,14 @@ class Asker:
             return await self.ask(prompt, read, model=model, sampling=GREEDY, may_decline=False, values=values)
         except Declined as refusal:
             raise CallError(f"the model {model.name} refused to give a {prompt} verdict", str(refusal)) from None
+
+    async def _with_documents(self, request: Request, model: Model) -> Request:
+        """They go in the user's turn, where a document has no more authority than any other text."""
+        *before, (_, asked) = request.messages
+        book = self.config.prompts[model.defaults.compact_prompts]["open_book"]
+        documents = await write_documents(self.task.context or [], model, [asked])
+        asked = Template(book.user).substitute(documents=documents, request=asked).strip()
+        return replace(request, messages=(*before, ("user", asked)))
 
     async def _said(self, request: Request, model: Model) -> str:
         options = self.config.options

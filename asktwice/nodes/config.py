@@ -7,14 +7,18 @@ from typing import Any, Literal, Protocol, TypedDict
 
 from langchain_core.language_models import BaseChatModel
 
+from asktwice.claims import verify_by_entailment, verify_by_rules
 from asktwice.errors import InputError
+from asktwice.models.entailment import DEFAULT_REPO, EntailmentModel
 from asktwice.models.model import Model
 from asktwice.models.names import ModelLike, resolve
 from asktwice.prompts import Prompt, load_prompts
+from asktwice.state.claims import Claim, Source
 from asktwice.state.options import Options
 
 RULES = "rules"
-HELPERS = ("judge", "planner", "second_model", "scorer")
+NLI = "nli"
+HELPERS = ("judge", "planner", "second_model", "scorer", "verifier")
 
 # Takes the prompt and one sample; the highest score wins.
 Scorer = Callable[[str, str], float | Awaitable[float]]
@@ -24,6 +28,22 @@ class Judge(Protocol):
     """Whether two answers mean the same, like `asktwice.compare`. With None, the rules decide."""
 
     def __call__(self, first: str, second: str, question: str, /) -> Awaitable[bool | None] | bool | None: ...
+
+
+class Verifier(Protocol):
+    """For each claim in order: whether the sources support it, or the claim with its verdict, doubt and evidence."""
+
+    def __call__(
+        self, claims: Sequence[Claim], sources: Sequence[Source], question: str, /
+    ) -> Awaitable[Sequence[Claim | bool]] | Sequence[Claim | bool]: ...
+
+
+@dataclass(frozen=True)
+class EntailmentVerifier:
+    model: EntailmentModel
+
+    def __call__(self, claims: Sequence[Claim], sources: Sequence[Source], question: str, /) -> list[Claim]:
+        return verify_by_entailment(claims, sources, question, model=self.model)
 
 
 class SamplingSettings(TypedDict, total=False):
@@ -38,6 +58,7 @@ class CommonSettings(TypedDict, total=False):
     planner: ModelLike | None
     second_model: ModelLike | None
     scorer: ModelLike | Scorer | None
+    verifier: ModelLike | Verifier | None
     reference_date: date | str | None
     timeout: float | None
     retries: int | None
@@ -50,6 +71,7 @@ class CommonSettings(TypedDict, total=False):
     max_subquestions: int | None
     threshold: float | None
     suggest: bool | None
+    doubted: Literal["withhold", "trim", "mark"] | None
     abstain_message: str | None
     demonstrations: Sequence[Mapping[str, Any]] | None
     idk_demonstrations: Sequence[Mapping[str, str | None]] | None
@@ -69,25 +91,40 @@ class Config:
     planner: Model
     second_model: Model | None
     scorer: Model | Scorer
+    verifier: Model | Verifier
     options: Options
     prompts: Mapping[bool, Mapping[str, Prompt]] = field(repr=False)
 
     @classmethod
     def read(cls, model: ModelLike | None, **settings: Any) -> "Config":
         """Check everything that can be checked without a call, or raise an InputError."""
-        judge, planner, second, scorer = (settings.pop(role, None) for role in HELPERS)
+        judge, planner, second, scorer, verifier = (settings.pop(role, None) for role in HELPERS)
         options, main = Options.read(settings), resolve(model)
         if judge is None:
             judge = main if main.defaults.judges_itself else RULES
+        if verifier is None:
+            verifier = main if main.defaults.judges_itself else RULES
         return cls(
             model=main,
             judge=None if isinstance(judge, str) and judge.lower() == RULES else _model_or_function(judge, "judge"),
             planner=main if planner is None else resolve(planner),
             second_model=None if second is None else resolve(second),
             scorer=main if scorer is None else _model_or_function(scorer, "scorer"),
+            verifier=_verifier(verifier),
             options=options,
             prompts={compact: load_prompts(compact=compact, replacements=options.prompts) for compact in (False, True)},
         )
+
+
+def _verifier(given: Any) -> Any:
+    kind, _, repo = given.strip().partition(":") if isinstance(given, str) else ("", "", "")
+    if kind.lower() == NLI:
+        return EntailmentVerifier(EntailmentModel(repo or DEFAULT_REPO))
+    if kind.lower() == RULES:
+        return verify_by_rules
+    if isinstance(given, str) and not repo and kind.lower() != "local":
+        raise InputError(f"Unknown verifier {kind[:40]!r}. Choose rules, nli, nli:REPO or a model, as in openai:NAME.")
+    return _model_or_function(given, "verifier")
 
 
 def _model_or_function(given: Any, role: str) -> Any:

@@ -10,6 +10,8 @@ from asktwice.state.records import PlanRecord, Signal, Trace
 # The judge adds a signal under this name only where the draft is itself no answer. It overrides any rule.
 DRAFT = "direct"
 SECOND_MODEL = "second-model"
+GROUNDED = "grounded"
+AUTO = "auto"
 
 
 class Evidence(NamedTuple):
@@ -74,13 +76,20 @@ class Calibrated:
 
 @dataclass(frozen=True)
 class Method:
-    """The checks to run and the rule that reads them. `tiebreak` checks run only when the others split."""
+    """The checks to run and the rule that reads them. `tiebreak` checks run only when the others split.
+
+    Where `with_context` is set, that method takes the tasks that have a context.
+    """
 
     name: str
     checks: tuple[str, ...]
     rule: DecisionRule = veto
     tiebreak: tuple[str, ...] = ()
     uses: frozenset[str] = frozenset()
+    with_context: "Method | None" = None
+
+    def for_task(self, *, has_context: bool) -> "Method":
+        return self.with_context if has_context and self.with_context else self
 
     def needs(self, signals: Mapping[str, Signal]) -> tuple[str, ...]:
         """The checks that a decision rests on, given the signals known so far."""

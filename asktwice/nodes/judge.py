@@ -3,11 +3,12 @@
 import asyncio
 from collections.abc import Sequence
 
+from asktwice.claims import only_declines
 from asktwice.errors import AskTwiceError
 from asktwice.nodes.asker import Asker
 from asktwice.nodes.config import Config
 from asktwice.nodes.contracts import RegisteredCheck
-from asktwice.nodes.decision_rules import DRAFT
+from asktwice.nodes.decision_rules import DRAFT, GROUNDED
 from asktwice.nodes.judges import is_decline
 from asktwice.nodes.progress import announce
 from asktwice.state.records import Fault, Signal, Trace
@@ -18,13 +19,13 @@ from asktwice.state.task import Task
 def task_of(state: BranchState) -> Task:
     """The task with its draft: the caller's, or else Direct's answer if it gave one."""
     draft = state["task"]["draft"] or state["traces"].get(DRAFT, {}).get("answer") or ""
-    return Task.model_validate({**state["task"], "draft": draft})
+    return Task.model_validate({**state["task"], "draft": draft, "own_draft": not state["task"]["draft"]})
 
 
 async def judge(config: Config, checks: Sequence[RegisteredCheck], first: bool, state: BranchState) -> Data:
     """The `first` judge of a gate adds a signal named `direct` where there is no draft to check."""
     announce("judging")
-    no_draft = await _draft_signal(config, state) if first else None
+    no_draft = await _draft_signal(config, checks, state) if first else None
     signals = await asyncio.gather(*(_signal(config, check, state, no_draft) for check in checks))
     return {"signals": {signal.check: signal.model_dump() for signal in (no_draft, *signals) if signal}}
 
@@ -39,10 +40,14 @@ async def run_check(config: Config, check: RegisteredCheck, task: Task, trace: T
     return signal.model_copy(update={"check": check.name, "calls": asker.trace.calls})
 
 
-async def _draft_signal(config: Config, state: BranchState) -> Signal | None:
+async def _draft_signal(config: Config, checks: Sequence[RegisteredCheck], state: BranchState) -> Signal | None:
     if not state["task"]["draft"]:
         return _stopped(DRAFT, Trace.model_validate(state["traces"][DRAFT]))
     task = task_of(state)
+    if any(check.name == GROUNDED for check in checks):
+        # A reply may say that the documents lack one thing and go on to state another, so no judge is asked.
+        declined = task.draft not in task.choices and only_declines(task.draft)
+        return Signal(check=DRAFT, objects=True, finding="declined") if declined else None
     asker = Asker(config, task)
     try:
         if task.draft not in task.choices and await is_decline(asker, task.draft, task.question):

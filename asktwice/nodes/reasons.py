@@ -58,6 +58,8 @@ def detail(signal: Signal, evidence: Evidence) -> str:
         answers = len(trace.steps) + 1
         votes = answers - round((signal.score or 0) * len(trace.steps))
         return f"{votes} of {answers} answers mean the same as the draft, and {answers // 2 + 1} must{_caveat(signal)}"
+    if signal.finding == "claims":
+        return _claims(signal) + " (a rough check: the rules only compare words, names and numbers)" * signal.guessed
     return _FINDINGS.get(signal.finding or "") or f"its score is {signal.score:.2f}"
 
 
@@ -74,6 +76,24 @@ def support(evidence: Evidence) -> list[str]:
     signals = evidence.signals.values()
     agreeing = _agreeing([signal for signal in signals if signal.finding == "same"], evidence)
     return [*agreeing, *(_clause(signal) for signal in signals if signal.finding != "same")]
+
+
+def edited(trimmed: bool) -> str:
+    return f"what is not supported was {'cut from' if trimmed else 'marked in'} the answer"
+
+
+def _claims(signal: Signal) -> str:
+    total, doubted = len(signal.claims), [claim for claim in signal.claims if claim.verdict != "supported"]
+    if not doubted:
+        return f"the context supports {_counted(total, total)}" if total else "the draft states nothing to check"
+    worst = max(doubted, key=lambda claim: (claim.verdict == "contradicted", claim.doubt or 0))
+    against = f", and says {excerpt(worst.evidence.quote)}" if worst.evidence else ""
+    such_as = ", such as" if len(doubted) > 1 else ":"
+    return f"the context does not support {_counted(len(doubted), total)}{such_as} {excerpt(worst.text)}{against}"
+
+
+def _counted(some: int, total: int) -> str:
+    return "the claim" if total == 1 else f"{some} of the {total} claims"
 
 
 def _clause(signal: Signal) -> str:

@@ -18,7 +18,7 @@ class Node(Runnable[Any, Data]):
     """A node written once, as a coroutine."""
 
     def __init__(self, action: Callable[[Any], Coroutine[Any, Any, Data]]) -> None:
-        self.action = action
+        self.action, self.name = action, None
 
     def invoke(self, input: Data, config: RunnableConfig | None = None, **kwargs: Any) -> Data:
         return run_blocking(self.action(input))

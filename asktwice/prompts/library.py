@@ -23,6 +23,7 @@ class Prompt:
     """The fixed part comes first, so that prefix caches hit. `max_tokens` and `stop` are for the embedded model.
 
     `stand_in` is a reply of the usual form and length, for dry runs and tests. See `stand_in.py`.
+    A prompt that `reads_context` is shown the task's documents, if it has any.
     """
 
     system: str
@@ -32,6 +33,7 @@ class Prompt:
     max_tokens: int | None = None
     stop: Sequence[str] = ()
     stand_in: str = "$answer"
+    reads_context: bool = False
 
     def render(self, values: Mapping[str, str], examples: Sequence[Example] = ()) -> tuple[tuple[str, str], ...]:
         user = Template(self.user)
@@ -53,6 +55,7 @@ def load_prompts(*, compact: bool, replacements: Mapping[str, str]) -> dict[str,
     prompts = {}
     for name, table in _tables().items():
         fields = {**table, **(table.get("compact", {}) if compact else {})}
+        fields.setdefault("reads_context", "$closed_book" in table["system"])
         prompts[name] = Prompt(**{key: value for key, value in fields.items() if key != "compact"})
     parts = {f"{name}.{part}": (name, part) for name in prompts for part in ("system", "user")}
     for key, text in replacements.items():

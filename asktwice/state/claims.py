@@ -2,11 +2,13 @@
 
 from typing import Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ConfigDict
 
 
 class Source(BaseModel):
     """A document or a tool's result. A JSON value is held as JSON text."""
+
+    model_config = ConfigDict(frozen=True)
 
     name: str
     text: str

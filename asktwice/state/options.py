@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from datetime import date
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
@@ -43,6 +43,7 @@ class Options(BaseModel):
     max_subquestions: int = Field(default=12, ge=1, le=100)
     threshold: float | None = Field(default=None, gt=0, le=1)
     suggest: bool = False
+    doubted: Literal["withhold", "trim", "mark"] = "withhold"
     abstain_message: str = Field(default="I don't know.", min_length=1)
     demonstrations: tuple[Demonstration, ...] | None = Field(default=None, min_length=1)
     idk_demonstrations: tuple[IdkDemonstration, ...] | None = Field(default=None, min_length=1)

@@ -6,9 +6,10 @@ from typing import Literal, Self
 from pydantic import BaseModel, Field, model_validator
 
 from asktwice.errors import AskTwiceError, CallError, FaultKind
+from asktwice.state.claims import Claim
 
 Status = Literal["answered", "abstained", "error"]
-Finding = Literal["same", "rival", "declined", "no draft", "sure", "unsure", "answers", "votes", "score"]
+Finding = Literal["same", "rival", "declined", "no draft", "sure", "unsure", "answers", "votes", "score", "claims"]
 
 
 class Call(BaseModel):
@@ -139,6 +140,7 @@ class Signal(Record):
     objects: bool | None = None
     finding: Finding | None = None
     rival: str | None = None
+    claims: list[Claim] = Field(default_factory=list)
     guessed: bool = False
     fault: Fault | None = None
     detail: str = ""
@@ -161,7 +163,10 @@ class Suggestion(BaseModel):
 
 
 class Decision(BaseModel):
-    """What the gate made of one question. Only `answer` and `text` are fit to show to an end user."""
+    """What the gate made of one question. Only `answer` and `text` are fit to show to an end user.
+
+    `claims` are spans of `draft`. `trimmed` says that the doubted ones were cut from `answer`.
+    """
 
     status: Status
     answer: str | None = None
@@ -169,6 +174,8 @@ class Decision(BaseModel):
     draft: str | None = None
     reason: str
     doubt: float | None = None
+    claims: list[Claim] = Field(default_factory=list)
+    trimmed: bool = False
     fault: Fault | None = None
     suggestion: Suggestion | None = None
     signals: list[Signal] = Field(default_factory=list)

@@ -10,11 +10,14 @@ from asktwice.state.records import Status
 
 Data = dict[str, Any]
 
+_CONTEXT = "What the answer should rest on: a text, or a list of texts, documents or JSON values."
+
 
 class QuestionInput(TypedDict):
     question: Annotated[str, Field(description="A factual question that stands on its own.")]
     choices: NotRequired[Annotated[list[str], Field(description="The options, if it is multiple choice.")]]
     plan: NotRequired[Annotated[str, Field(description="Numbered subquestions. If left out, a model writes them.")]]
+    context: NotRequired[Annotated[Any, Field(description=_CONTEXT, json_schema_extra={"type": ["array", "string"]})]]
 
 
 class GateInput(QuestionInput):
@@ -35,6 +38,8 @@ class DecisionData(TypedDict):
     draft: str | None
     reason: str
     doubt: float | None
+    claims: list[Data]
+    trimmed: bool
     fault: Data | None
     suggestion: Data | None
     signals: list[Data]
@@ -61,6 +66,7 @@ class _Inputs(TypedDict, total=False):
     choices: Annotated[list[str], EphemeralValue]
     plan: Annotated[str, EphemeralValue]
     draft: Annotated[str, EphemeralValue]
+    context: Annotated[Any, EphemeralValue]
     task: Data
 
 

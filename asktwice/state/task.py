@@ -8,9 +8,12 @@ from pydantic import BaseModel, Field, ValidationError
 
 from asktwice.errors import InputError
 from asktwice.plans import Plan
+from asktwice.state.claims import Source
+from asktwice.state.context import read_context
 from asktwice.state.records import Step
 
 MAX_QUESTION_CHARS = 8_000
+MAX_GROUNDED_DRAFT_CHARS = 100_000
 MAX_OPTION_CHARS = 2_000
 MAX_GIVEN_STEPS = 500
 
@@ -26,12 +29,18 @@ def pose(question: str, choices: Sequence[str]) -> str:
 
 
 class Task(BaseModel):
-    """What is being decided. It has no place for a gold answer. A check always finds a `draft`; a regime, none."""
+    """What is being decided. It has no place for a gold answer. A check always finds a `draft`; a regime, none.
+
+    `context` is None for a question from memory, and empty where a search found nothing. `own_draft` says that the
+    draft is Direct's answer and not the caller's.
+    """
 
     question: str = ""
     choices: list[str] = Field(default_factory=list)
     plan: str | None = None
     draft: str = ""
+    own_draft: bool = False
+    context: list[Source] | None = None
     steps: list[Step] = Field(default_factory=list, max_length=MAX_GIVEN_STEPS)
     conclude: bool = False
 
@@ -39,6 +48,8 @@ class Task(BaseModel):
     def read(cls, given: Mapping[str, Any]) -> "Task":
         """Check a caller's input, or raise an InputError. A form's blank `plan` or `draft` counts as not given."""
         values = {name: given[name] for name in cls.model_fields if given.get(name) not in (None, "")}
+        values["own_draft"] = False
+        values["context"] = None if given.get("context") is None else read_context(given["context"])
         if isinstance(values.get("plan"), Plan):
             values["plan"] = values["plan"].text
         try:
@@ -46,8 +57,10 @@ class Task(BaseModel):
         except ValidationError as error:
             raise InputError(f"The input cannot be used. {describe(error)}.") from None
         task.question = _checked(task.question, "The question", MAX_QUESTION_CHARS)
-        if task.draft:
+        if task.draft and task.context is None:
             task.draft = _checked(task.draft, "The draft", MAX_QUESTION_CHARS)
+        elif task.draft:  # It keeps its outer space, so that a claim's span is one of the caller's text.
+            _checked(task.draft, "The draft", MAX_GROUNDED_DRAFT_CHARS)
         if task.choices:
             task.choices = _checked_options(task.choices)
         if task.plan is not None:

@@ -6,8 +6,8 @@ import pytest
 
 from asktwice.agent import dev_server as served
 from asktwice.errors import InputError
-from asktwice.graphs.regimes import REGIMES
 from asktwice.graphs.compiled import config_of, method_of
+from asktwice.graphs.regimes import REGIMES
 from tests.support import Server
 
 

@@ -65,7 +65,7 @@ def test_a_refusal_is_not_pasted_into_the_next_step(reply):
 
 def test_a_sentence_is_asked_for_again_before_it_is_passed_on():
     wordy = "Most scholars who have looked into this matter would agree that it must have been Ann"
-    trace, _ = follow("1. Step one?\n2. Step two #1?", {"Step one": wordy, "Shorter": "Ann", "Step two": "y"})
+    trace, _ = follow("1. Step one?\n2. Step two #1?", {"Step one": wordy, "That is too long": "Ann", "Step two": "y"})
     assert trace["steps"][1]["question"] == "Step two Ann?"
 
 

@@ -6,6 +6,7 @@ from typing import Any, Unpack
 from langgraph.graph.state import CompiledStateGraph
 
 from asktwice.extend.registry import REGIMES, find
+from asktwice.graphs.compiled import as_guest
 from asktwice.graphs.regime import compile_regime
 from asktwice.models.names import ModelLike
 from asktwice.nodes.config import Config, RegimeSettings
@@ -23,8 +24,8 @@ def build_regime(
 ) -> CompiledStateGraph[Any, Any, RegimeInput, RegimeOutput]:
     """Compile one regime: a graph from `{"question": ...}` to `{"trace": ...}`.
 
-    Its input may also hold `choices` and a `plan`. A reasoning regime takes `steps` to go on from, and with
-    `conclude` answers from those at once. A failed call is reported in the trace's `error`; bad input raises.
+    Its input may also hold `choices`, a `plan` and a `context`. A reasoning regime takes `steps` to go on from, and
+    with `conclude` answers from those at once. A failed call is reported in the trace's `error`; bad input raises.
     `settings` are those of `build_gate`.
     """
-    return compile_regime(find(name, "regime", REGIMES), Config.read(model, **settings))
+    return as_guest(compile_regime(find(name, "regime", REGIMES), Config.read(model, **settings)))

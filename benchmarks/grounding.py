@@ -1,35 +1,29 @@
-"""Measures the `rules` and `nli` verifiers on RAGTruth (Niu et al., 2024), by reply, beside the reply's length.
+"""Measures the gate's verifiers on RAGTruth (Niu et al., 2024), by reply, beside the reply's length.
 
-Usage: python benchmarks/grounding.py FOLDER [--part dev|test] [--sets qa summary json] [--nli [REPO]] [--limit N]
+Usage: python -m benchmarks.grounding FOLDER [--part dev|test] [--sets qa summary json] [--verifiers ...] [--limit N]
 
 FOLDER holds ragtruth-qa.jsonl.xz, ragtruth-summary.jsonl.xz and ragtruth-json.jsonl.xz. A row has `question`,
-`context` (a list of texts), `draft` and `correct`. Settings are chosen on the development part alone.
+`context` (a list of texts), `draft` and `correct`. Settings are chosen on the development part alone. A reply whose
+check failed is counted apart, and left out of the figures.
 """
 
 import argparse
 import hashlib
 import json
 import lzma
+import sys
 import time
-from collections.abc import Callable, Sequence
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from asktwice.claims.doubt import reply_doubt
-from asktwice.claims.nli import verify_by_entailment
-from asktwice.claims.rules import verify_by_rules
-from asktwice.claims.split import split_claims
+from asktwice import Gate, build_gate
 from asktwice.evals.metrics.intervals import RESAMPLES, SEED, Floats, percentiles, weighted_figures
-from asktwice.models.entailment import DEFAULT_REPO, EntailmentModel
-from asktwice.state.claims import Claim, Source
 
 SETS = ("qa", "summary", "json")
 
 Row = dict[str, Any]
-Verifier = Callable[[Sequence[Claim], Sequence[Source], str], list[Claim]]
 
 
 def digest(value: object) -> bytes:
@@ -44,9 +38,12 @@ def read_part(folder: Path, name: str, part: str) -> list[Row]:
     return sorted(chosen, key=lambda row: digest(row["draft"]))
 
 
-def doubt_of(row: Row, verify: Verifier) -> float:
-    sources = [Source(name=str(number), text=text) for number, text in enumerate(row["context"], 1)]
-    return reply_doubt(verify(split_claims(row["draft"]), sources, row["question"]))
+def doubt_of(row: Row, gate: Gate, verbose: bool = False) -> float:
+    decision = gate.invoke({key: row[key] for key in ("question", "context", "draft")})["decision"]
+    if verbose:
+        replies = [call["reply"] for signal in decision["signals"] for call in signal["calls"]]
+        print(json.dumps([row["correct"], decision["doubt"], decision["reason"], replies]), file=sys.stderr)
+    return np.nan if decision["doubt"] is None else decision["doubt"]
 
 
 def figures(rows: list[Row], scores: Floats, threshold: float) -> list[str]:
@@ -81,32 +78,31 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--part", choices=("dev", "test"), default="dev")
     parser.add_argument("--sets", nargs="+", choices=SETS, default=SETS)
-    parser.add_argument("--nli", nargs="?", const=DEFAULT_REPO, metavar="REPO", help="also measure the nli verifier")
+    parser.add_argument("--verifiers", nargs="+", default=["rules"], help="rules, nli, nli:REPO or a model")
+    parser.add_argument("--verbose", action="store_true", help="print each decision to stderr")
     parser.add_argument("--limit", type=int, help="take this many replies of each set")
     arguments = parser.parse_args()
 
-    verifiers: dict[str, Verifier] = {"rules": verify_by_rules}
-    if arguments.nli:
-        model = EntailmentModel(arguments.nli)
-        model([("Loading is not timed.", "It is not timed.")])
-        verifiers["nli"] = partial(verify_by_entailment, model=model)
+    gates = {name: build_gate(method="grounded", verifier=name) for name in arguments.verifiers}
+    for gate in gates.values():
+        doubt_of({"question": "Is it timed?", "context": "Loading is not timed.", "draft": "Loading is slow."}, gate)
 
-    print(
-        "| Set | Replies (wrong) | Verifier | AUROC | Balanced accuracy | Wrong, doubted | Right, doubted | CPU time |"
-    )
+    print("| Set | Replies (wrong) | Verifier | AUROC | Balanced accuracy | Wrong, doubted | Right, doubted | Time |")
     print("|---" * 8 + "|")
     for name in arguments.sets:
         rows = read_part(arguments.folder, name, arguments.part)[: arguments.limit]
         start = f"| {name} | {len(rows)} ({sum(not row['correct'] for row in rows)})"
         threshold = best_length(read_part(arguments.folder, name, "dev"))
         print(start, "Length", *figures(rows, lengths(rows), threshold), "|", sep=" | ")
-        for verifier, verify in verifiers.items():
-            began = time.process_time()
-            scores = np.array([doubt_of(row, verify) for row in rows])
-            each = (time.process_time() - began) / len(rows)
-            print(
-                start, f"`{verifier}`", *figures(rows, scores, 0.5), f"{each * 1000:,.0f} ms |", sep=" | ", flush=True
-            )
+        for verifier, gate in gates.items():
+            began, cpu = time.perf_counter(), time.process_time()
+            scores = np.array([doubt_of(row, gate, arguments.verbose) for row in rows])
+            spent = (time.perf_counter() - began, time.process_time() - cpu)
+            done = ~np.isnan(scores)
+            found = figures([row for row, kept in zip(rows, done, strict=True) if kept], scores[done], 0.5)
+            label = f"`{verifier}`" + f" ({(~done).sum()} failed)" * (not done.all())
+            each = "{:,.0f} ms ({:,.0f} ms of CPU) |".format(*(1000 * seconds / len(rows) for seconds in spent))
+            print(start, label, *found, each, sep=" | ", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,5 @@
 import os
+import sys
 import tarfile
 from pathlib import Path
 
@@ -49,3 +50,18 @@ def cli(capsys):
         return exited.value.code, *capsys.readouterr()
 
     return run
+
+
+@pytest.fixture
+def own_registries(monkeypatch):
+    """What a test registers is gone after it."""
+    import asktwice.graphs.methods  # noqa: F401 - ours stay.
+    from asktwice.extend import registry
+
+    before = [(each, dict(each)) for each in (registry.REGIMES, registry.CHECKS, registry.METHODS, registry.CODE)]
+    monkeypatch.setattr("sys.path", list(sys.path))
+    registry.load_installed.cache_clear()
+    yield
+    for each, entries in before:
+        each.clear()
+        each.update(entries)

@@ -1,5 +1,6 @@
 """Runs every example and every Python block of the manual, through the real OpenAI client on a loopback server."""
 
+import json
 import re
 import runpy
 from pathlib import Path
@@ -13,9 +14,12 @@ BLOCK = re.compile(r"^```python\n(.*?)^```", re.M | re.S)
 
 
 @pytest.fixture
-def script(monkeypatch, tmp_path, caplog):
-    # "other" is a prompt that is not ours: an agent's own call.
-    script = Script(replies={"triage": "FACT: Where did the author of Dracula die?", "other": "Dublin"})
+def script(monkeypatch, tmp_path, caplog, own_registries):
+    def other(seen):
+        """A prompt that is not ours: an agent's own call, or a plug-in's."""
+        return "Où est né l'auteur de Dracula ?" if seen.last.startswith("Translate") else "Dublin"
+
+    script = Script(replies={"triage": "FACT: Where did the author of Dracula die?", "other": other})
     with Server(script) as server:
         monkeypatch.setenv("OPENAI_BASE_URL", f"{server.url}/v1")
         monkeypatch.setenv("OPENAI_API_BASE", f"{server.url}/v1")
@@ -32,6 +36,15 @@ def test_an_example_prints_the_checked_answer(file, script, capsys):
     printed = capsys.readouterr().out
     assert "Dublin" in printed and "[error]" not in printed
     assert script.asked("assistive")
+
+
+def test_a_check_of_under_30_lines_gets_into_a_report_beside_dba_a(script, cli):
+    file = ROOT / "examples" / "own_check.py"
+    assert len(file.read_text("utf-8").splitlines()) < 30
+    runpy.run_path(str(file), run_name="__main__")
+    assert cli("report", "own-check")[0] == 0
+    figures = json.loads(cli("report", "own-check", "--json")[1])["abstention"]
+    assert [(row["method"], row["n"], row["errors"]) for row in figures] == [("dba-a", 8, 0), ("in-french", 8, 0)]
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/embedding.md"])

@@ -14,12 +14,12 @@ from asktwice.extend.functions import (
     takes_toolkit,
     with_toolkit,
 )
-from asktwice.extend.registry import CHECKS, REGIMES, add_method, reserve
+from asktwice.extend.registry import CHECKS, REGIMES, add_method, require_name, reserve
 from asktwice.nodes.answer import answer_reader, settle
 from asktwice.nodes.asker import Asker, Declined
 from asktwice.nodes.contracts import Regime, RegisteredCheck, uses
 from asktwice.nodes.decision_rules import DRAFT, Evidence, Method, Threshold, mean_score, veto
-from asktwice.nodes.replies import Unreadable
+from asktwice.nodes.replies import Unreadable, without_thinking
 from asktwice.state.records import Fault, Signal, Trace
 from asktwice.state.task import Task
 
@@ -29,14 +29,13 @@ R = TypeVar("R", bound=Callable[[Task], Answer] | Callable[[Task, Toolkit], Answ
 
 
 def check(name: str, *, version: str = "", route: Regime | None = None) -> Callable[[C], C]:
-    """Register a function from a task to a signal or a score. It may be async, and may take a `Toolkit` too.
+    """Register a function from a task to a signal or a score. If it is async, it may take a `Toolkit` too.
 
     Args:
         version: Change it when something outside the function's code changes, so that stored results are made again.
         route: For asktwice's own checks: a regime that runs beside Direct.
     """
-    if callable(name):
-        raise InputError('A check needs a name, as in @check("no-prices").')
+    require_name("check", name)
 
     def register(function: C) -> C:
         call = with_toolkit(function)
@@ -59,6 +58,7 @@ def regime(name: str, *, version: str = "") -> Callable[[R], R]:
 
     It never sees the draft. It is a check too, which objects where its answer is another.
     """
+    require_name("regime", name)
 
     def register(function: R) -> R:
         call = with_toolkit(function)
@@ -75,7 +75,7 @@ def regime(name: str, *, version: str = "") -> Callable[[R], R]:
                 asker.trace.steps, given = given.steps, _answer_of(name, given)
             await _end_with(asker, name, given)
 
-        used = _reserve("regime", name, function, version) | _reserve("check", name, function, version)
+        used = _reserve("regime", name, function, version)
         add_regime(Regime(name, (answer,), used, reasons=False))
         return function
 
@@ -102,6 +102,7 @@ def method(
         threshold: Abstain once the doubt reaches this. It is 0.5 where only `doubt` is given.
         doubt: A pure function from the signals, by check, to 0 to 1. By default the mean of their scores.
     """
+    require_name("method", name)
     if isinstance(checks, str) or not checks or not (threshold is None or 0 < threshold <= 1):
         raise InputError(f"The method {name!r} needs a list of checks, and a threshold above 0 and up to 1 or none.")
 
@@ -110,14 +111,14 @@ def method(
             raise ValueError(f"a doubt is from 0 to 1, not {value}")
         return value
 
-    used = reserve("method", name, digest([list(checks), threshold, doubt and digest_of_code(doubt)]))
+    used = reserve("method", name, lambda: digest([list(checks), threshold, doubt and digest_of_code(doubt)]))
     rule = Threshold(threshold or 0.5, own_doubt) if doubt or threshold else veto
     add_method(Method(name, tuple(dict.fromkeys(checks)), rule, uses=used))
 
 
 def _reserve(kind: str, name: str, function: Callable[..., Any], version: str) -> frozenset[str]:
     prompts = uses("subquestion" if takes_toolkit(function) else "")
-    return prompts | reserve(kind, name, digest([digest_of_code(function), version]))
+    return prompts | reserve(kind, name, lambda: digest([digest_of_code(function), version]))
 
 
 def _answer_of(name: str, trace: Trace) -> str | None:
@@ -133,6 +134,7 @@ async def _end_with(asker: Asker, name: str, given: object) -> None:
     if not isinstance(given, str):
         raise CallError(f"the {name} regime returned {type(given).__name__}, and no text or Trace", None, "plugin")
     try:
-        await settle(asker, given if given in asker.task.choices else answer_reader(asker)(given))
+        said = without_thinking(given) or ""
+        await settle(asker, said if said in asker.task.choices else answer_reader(asker)(said))
     except Unreadable as complaint:
         raise CallError(f"the answer could not be read: {complaint.problem}", given[:200], "unreadable") from None

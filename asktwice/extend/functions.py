@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Awaitable, Callable
 from typing import Any, Protocol
 
-from asktwice.errors import CallError
+from asktwice.errors import CallError, InputError
 from asktwice.models.bridge import call_function
 from asktwice.models.request import Request
 from asktwice.nodes.answer_subquestion import ask_alone
@@ -52,7 +52,7 @@ class Check(Protocol):
 
 
 class CheckWithToolkit(Protocol):
-    def __call__(self, task: Task, kit: Toolkit, /) -> Outcome: ...
+    def __call__(self, task: Task, kit: Toolkit, /) -> Awaitable[Signal | float]: ...
 
 
 async def disagreement(task: Task, kit: Toolkit) -> Signal:
@@ -65,8 +65,22 @@ async def disagreement(task: Task, kit: Toolkit) -> Signal:
 
 
 def takes_toolkit(function: Callable[..., Any]) -> bool:
-    parameters = inspect.signature(function).parameters.values()
-    return sum(each.default is each.empty and each.kind <= each.POSITIONAL_OR_KEYWORD for each in parameters) > 1
+    """Raises an InputError for a function that could not be called, or could not await the toolkit."""
+    signature, name = inspect.signature(function), getattr(function, "__name__", "The function")
+    count = next((count for count in (1, 2) if _accepts(signature, count)), None)
+    if count is None:
+        raise InputError(f"{name} must take a task, and perhaps a toolkit, as in (task, kit), not {signature}.")
+    if count == 2 and not any(map(inspect.iscoroutinefunction, (inspect.unwrap(function), type(function).__call__))):
+        raise InputError(f"{name} takes a toolkit, whose methods must be awaited. Write it with `async def`.")
+    return count == 2
+
+
+def _accepts(signature: inspect.Signature, count: int) -> bool:
+    try:
+        signature.bind(*range(count))
+    except TypeError:
+        return False
+    return True
 
 
 def with_toolkit(function: Callable[..., Any]) -> Callable[[Asker, Trace], Awaitable[Any]]:

@@ -9,7 +9,7 @@ from typing import Any
 
 from asktwice.claims import verify_by_rules
 from asktwice.digest import digest, digest_of_code
-from asktwice.extend.registry import CHECKS, CODE
+from asktwice.extend.registry import CHECKS, code_digests
 from asktwice.models.model import Model
 from asktwice.nodes.config import NLI, RULES, Config, EntailmentVerifier
 from asktwice.nodes.contracts import uses
@@ -44,7 +44,7 @@ def fingerprint(config: Config, used: Collection[str]) -> dict[str, Any]:
     if "verifier" not in used:
         del roles["verifier"]
     prompts = _prompts(roles, {size: prompt_digests(texts, bundled(size)) for size, texts in config.prompts.items()})
-    known = {**roles, **config.options.model_dump(mode="json"), **prompts, **CODE}
+    known = {**roles, **config.options.model_dump(mode="json"), **prompts, **code_digests(used)}
     return _only({**known, "weights": digest(WEIGHTS), SCORES: True}, used)
 
 

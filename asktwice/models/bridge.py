@@ -138,7 +138,12 @@ def _serve(pool: _Pool, process: _Process) -> None:
 
 async def call_function(function: Callable[..., Any], *arguments: object) -> Any:
     """Call a user's function, plain or async. A plain one gets a thread, since it may block."""
-    if inspect.iscoroutinefunction(function):
-        return await function(*arguments)
-    result = await in_thread(lambda: function(*arguments))
-    return await result if inspect.isawaitable(result) else result
+    try:
+        if inspect.iscoroutinefunction(function):
+            return await function(*arguments)
+        result = await in_thread(lambda: function(*arguments))
+        return await result if inspect.isawaitable(result) else result
+    except (SystemExit, asyncio.CancelledError) as error:  # Its own would stop the event loop, or the whole decision.
+        if (task := asyncio.current_task()) and task.cancelling():
+            raise
+        raise RuntimeError(f"a function raised {error!r}") from error

@@ -8,7 +8,7 @@ import re
 from contextlib import suppress
 from types import CodeType, FunctionType
 
-_CONSTANT = str | int | float | tuple | frozenset | re.Pattern
+_CONSTANT = (str, int, float, tuple, frozenset, re.Pattern)
 
 
 def digest(value: object) -> str:

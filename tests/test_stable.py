@@ -17,16 +17,21 @@ from asktwice.evals import read_run, run
 from asktwice.graphs.methods import METHODS
 from asktwice.models.local import LocalChatModel
 from asktwice.state.options import Options
+from asktwice.store import Store
 from tests.support import QUESTION, FakeModel, Script
 
 HERE = Path(__file__).parent
 
 NAMES = {
-    "asktwice": "AskTwiceError Decision Plan aask ask build_chat build_gate build_regime compare",
+    "asktwice": "AskTwiceError Decision Plan aask ask build_chat build_gate build_regime compare Gate Settings",
     "asktwice.agent": "AbstainMiddleware as_tool redact",
     "asktwice.evals": "Run aprobe estimate probe read_run run",
     "asktwice.evals.calibration": "calibrate",
     "asktwice.evals.datasets": "load load_all",
+    "asktwice.extend": "Check Claim Fault Judge Signal Source Step Task Toolkit Trace Verifier check method regime",
+    "asktwice.graphs.regimes": "REGIMES",
+    # The first release's langgraph.json, which users copied.
+    "asktwice.graphs.served": "gate chat direct few_shot assistive incremental self_ask cot cot_decomposition factored",
     "asktwice.models.local": "LocalChatModel",
 }
 CALLS = "model planner timeout max-tokens"
@@ -34,13 +39,13 @@ GATES = f"{CALLS} method regime judge second-model threshold recompose sampling 
 GATES += " reasoning-effort tolerance"
 LIMITS = "requests-per-minute max-calls max-cost"
 FLAGS = {
-    "ask": f"{GATES} plan draft choice policy override-policy suggest abstain-message json",
+    "ask": f"{GATES} plugin plan draft choice policy override-policy suggest abstain-message json",
     "plan": f"{CALLS} out column answer-index",
-    "run": f"{GATES} out grid probe scorer column limit seed concurrency dry-run {LIMITS} scheduler answer-index",
+    "run": f"{GATES} plugin out grid probe scorer column limit seed concurrency dry-run {LIMITS} scheduler answer-index",
     "export": "format out regimes probes",
     "report": "json max-error",
     "import-release": "out pair",
-    "calibrate": "model method dataset max-error confidence seed out",
+    "calibrate": "model method dataset max-error confidence seed out plugin",
 }
 
 
@@ -87,7 +92,7 @@ def test_a_decision_keeps_its_fields():
     trace = decision["traces"]["assistive"]
     for fields, record in [
         ("status answer text draft reason doubt suggestion signals traces plan usage question model method", decision),
-        ("check objects detail calls", decision["signals"][0]),
+        ("check score objects detail calls", decision["signals"][0]),
         ("answer steps declined error notes calls", trace),
         ("question answer", trace["steps"][0]),
         ("purpose model served_by reply finish greedy input_tokens output_tokens cost", trace["calls"][0]),
@@ -143,3 +148,14 @@ def test_a_finished_run_of_format_1_is_not_paid_for_again(stored, monkeypatch):
     after = run(folder / "questions.csv", folder, models="local", methods=["dba-i", "ays"], progress=False).decisions
     columns = ["id", "method", "status", "draft", "correct", "calls"]
     assert (len(after), after[columns].to_dict()) == (4, before[columns].to_dict())
+
+
+def test_a_hosted_run_of_format_1_pays_only_for_the_prompts_that_have_changed(stored):
+    folder, script = stored / "hosted", Script()
+    with Store(folder) as store:
+        paid = {request.purpose: [text for _, text in request.messages] for request, _ in store.replies()}
+    settings = {"models": {"scripted": FakeModel(script=script)}, "methods": "vote", "regimes": "cot"}
+    results = run(folder / "questions.csv", folder, progress=False, **settings)
+    assert (list(results.decisions["status"]), set(results.regimes["answer"])) == (["answered"], {"Dublin"})
+    assert [seen.purpose for seen in script.seen if seen.messages == paid.get(seen.purpose)] == []
+    assert (len(paid), script.asked("ays")) == (10, [])

@@ -47,7 +47,7 @@ def test_a_check_of_under_30_lines_gets_into_a_report_beside_dba_a(script, cli):
     assert [(row["method"], row["n"], row["errors"]) for row in figures] == [("dba-a", 8, 0), ("in-french", 8, 0)]
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/embedding.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/embedding.md", "docs/extending.md"])
 def test_a_pages_python_blocks_run_in_order(page, script):
     text, names = (ROOT / page).read_text("utf-8"), {"__name__": "__main__"}
     blocks = list(BLOCK.finditer(text))

@@ -36,12 +36,12 @@ NAMES = {
 }
 CALLS = "model planner timeout max-tokens"
 GATES = f"{CALLS} method regime judge second-model threshold recompose sampling reference-date"
-GATES += " reasoning-effort tolerance"
+GATES += " reasoning-effort tolerance plugin"
 LIMITS = "requests-per-minute max-calls max-cost"
 FLAGS = {
-    "ask": f"{GATES} plugin plan draft choice policy override-policy suggest abstain-message json",
+    "ask": f"{GATES} plan draft choice policy override-policy suggest abstain-message json",
     "plan": f"{CALLS} out column answer-index",
-    "run": f"{GATES} plugin out grid probe scorer column limit seed concurrency dry-run {LIMITS} scheduler answer-index",
+    "run": f"{GATES} out grid probe scorer column limit seed concurrency dry-run {LIMITS} scheduler answer-index",
     "export": "format out regimes probes",
     "report": "json max-error",
     "import-release": "out pair",

@@ -33,9 +33,9 @@ _DEFAULTS = Options().model_dump(mode="json")
 
 
 def method_uses(method: Method) -> frozenset[str]:
-    """Of a plug-in that is not loaded, only the name is known."""
+    """Of a plug-in that is not loaded, only the name is known, and that it may use the toolkit's prompt."""
     names = (*method.checks, *method.tiebreak)
-    known = (CHECKS[name].uses if name in CHECKS else {f"check:{name}"} for name in names)
+    known = (CHECKS[name].uses if name in CHECKS else {f"check:{name}", *uses("subquestion")} for name in names)
     return _WORDING.union(method.uses, *known)
 
 

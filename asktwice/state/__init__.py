@@ -1,1 +1,1 @@
-"""Records, graph schemas, the plan language and the meaning of answers."""
+"""Records and graph schemas."""

@@ -8,9 +8,12 @@ import sys
 import pytest
 from distributed import LocalCluster
 
-from asktwice import AskTwiceError, ask
+from asktwice import AskTwiceError, ask, build_gate
 from asktwice.evals import estimate, read_run, run
+from asktwice.evals.calibration import calibrate
 from asktwice.extend import check
+from asktwice.extend.registry import CHECKS, load_files
+from benchmarks.provider import write_questions
 from tests.support import QUESTION, FakeModel, Script
 
 RIGHT_THEN_WRONG = ["answered", "answered", "abstained", "abstained"]
@@ -148,3 +151,19 @@ def test_plugins_and_a_function_judge_travel_to_dask_workers(install, plugin, qu
         install("only_here", "from asktwice.extend import check\n@check('only-here')\ndef f(task): return 0.0")
         with pytest.raises(AskTwiceError, match=r"lacks a module that a plug-in needs.*only_here"):
             run(questions, tmp_path / "other", **there, methods="only-here")
+
+
+def test_a_policy_needs_no_plugin_to_be_made_and_warns_once_the_plugin_changes(plugin, server, tmp_path, caplog):
+    source = write_questions(tmp_path / "many.csv", 20)
+    settings = {"model": server.model(), "judge": lambda first, second, question: True}
+    run(
+        source, tmp_path / "out", models=settings["model"], judge=settings["judge"], methods="in-french", plugins=plugin
+    )
+    del CHECKS["in-french"]
+    policy = calibrate(tmp_path / "out", max_error=0.5)
+    load_files([plugin])
+    assert (ask(QUESTION, policy=policy, **settings).method, caplog.text) == ("in-french", "")
+    plugin.write_text(plugin.read_text("utf-8").replace("un mot", "deux mots"), "utf-8")
+    load_files([plugin])
+    build_gate(policy=policy, **settings)
+    assert "the check in-french has changed" in caplog.text

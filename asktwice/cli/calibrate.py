@@ -10,7 +10,7 @@ from asktwice.printable import printable
 
 
 def command(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="The folder of a run with gold answers.")],
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="The folder of a run with gold answers or labels.")],
     max_error: Annotated[float, typer.Option(metavar="SHARE", help="The share of given answers that may be wrong.")],
     out: Annotated[Path, typer.Option(metavar="FILE", help="Where to write the policy.")] = Path("policy.json"),
     model: Annotated[str | None, typer.Option(metavar="NAME", help="The model, if the run has several.")] = None,

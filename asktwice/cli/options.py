@@ -7,8 +7,9 @@ from typer import Option
 
 MODEL_HELP = "local, openai:NAME, openai:NAME@URL, google:NAME or PROVIDER:NAME. Default: ASKTWICE_MODEL, else local."
 METHOD_HELP = (
-    "dba-a, dba-i, dba-f, ays, ic-idk, self-consistency, ensemble-a, ensemble-i, vote, cascade, weighted or "
-    "grounded. Or checks joined by +, as in cot+ays. Default: grounded with a context, else dba-a (dba-i for local)."
+    "dba-a, dba-i, dba-f, ays, ic-idk, self-consistency, ensemble-a, ensemble-i, vote, cascade, weighted, "
+    "grounded or auto. Or checks joined by +, as in cot+ays. Default: grounded with a context, else dba-a (dba-i for "
+    "local)."
 )
 REGIME_HELP = "direct, few-shot, assistive, incremental, self-ask, cot, cot-decomposition or factored."
 

@@ -39,6 +39,8 @@ def command(
     scorer: Annotated[
         str | None, typer.Option(metavar="MODEL", help="Who picks the best of N samples. Default: the model itself.")
     ] = None,
+    verifier: options.Verifier = None,
+    doubted: options.Doubted = None,
     column: Column = None,
     answer_index: AnswerIndex = None,
     limit: Annotated[
@@ -112,7 +114,7 @@ def _estimate(grid: "Grid", out: Path) -> None:
     from asktwice.evals.grid.dry_run import ASSUMPTIONS, estimate_calls
     from asktwice.evals.grid.runner import Runner
 
-    lines = estimate_calls(Runner(grid), out)
+    lines = estimate_calls(Runner(grid, out), out)
     for line in lines:
         probes = f" with {line.probes:,} probes" if line.probes else ""
         typer.echo(

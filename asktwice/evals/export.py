@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TextIO
 
+from asktwice.evals.redecide import goes_by_claims
 from asktwice.state.items import Item
 from asktwice.state.records import Usage
 from asktwice.store import Kind, Result, Store
@@ -41,6 +42,7 @@ _OUTCOME: dict[Kind, tuple[str, ...]] = {
         "trials",
     ),
 }
+_BY_CLAIMS = ("chosen_method", "trimmed", "claims")
 _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
 _SIGNED_NUMBER = re.compile(r"[+-]\d+(\.\d+)?")
 _CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")
@@ -52,16 +54,24 @@ class Table:
     """A row per question, model and method (or regime, or probe), made as it is read.
 
     A user's own columns come last, and one that has the name of ours gets the prefix `user_`. A `flat` table spreads
-    `usage` into columns and leaves out the raw replies, which would overflow a spreadsheet's cell.
+    `usage` into columns and leaves out the raw replies, which would overflow a spreadsheet's cell. The columns for
+    contexts and claims are there only in a run that can have those.
     """
 
     def __init__(self, store: Store, kind: Kind, *, flat: bool) -> None:
         self._store = store
         self._kind = kind
         self._flat = flat
-        self.ours = (*_QUESTION, kind, *_GOLD, *_OUTCOME[kind], *(Usage.model_fields if flat else ["usage"]))
-        datasets = dict.fromkeys(series.label.dataset for series in store.series() if series.label.kind == kind)
-        theirs = dict.fromkeys(name for dataset in datasets for item in store.items(dataset) for name in item.extra)
+        labels = [series.label for series in store.series() if series.label.kind == kind]
+        theirs: dict[str, Any] = {}
+        has_contexts = False
+        for dataset in dict.fromkeys(label.dataset for label in labels):
+            for item in store.items(dataset):
+                theirs |= item.extra
+                has_contexts |= item.context is not None
+        has_claims = kind == "method" and any(goes_by_claims(label.name) for label in labels)
+        outcome = (*_OUTCOME[kind], *_BY_CLAIMS * has_claims, *("context",) * has_contexts)
+        self.ours = (*_QUESTION, kind, *_GOLD, *outcome, *(Usage.model_fields if flat else ["usage"]))
         self._renamed = names_apart(list(theirs), self.ours)
         self.columns = [*self.ours, *self._renamed.values()]
 
@@ -105,9 +115,13 @@ def cell(value: Any) -> str:
 
 def _values(result: Result, item: Item) -> dict[str, Any]:
     label = result.label
+    record = result.record.model_dump(mode="json")
     return {
-        label.kind: label.name,  # A finding names its own probe and regime.
-        **result.record.model_dump(mode="json"),
+        "regime": label.name,  # A finding names its own probe and regime.
+        **record,
+        "method": label.name,
+        "chosen_method": record.get("method"),
+        "context": item.given.get("context"),
         "id": item.id,
         "dataset": label.dataset,
         "question": item.question,

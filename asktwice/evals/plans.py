@@ -64,6 +64,9 @@ _OPTIONAL: dict[str, Callable[[Item], Any]] = {
     "answer": lambda item: _unmistakable(item.gold[0] if item.gold else None, item),
     "aliases": lambda item: list(item.gold[1:]),
     "user_view": lambda item: _unmistakable(item.user_view, item),
+    "context": lambda item: None if item.context is None else json.dumps(item.given["context"], ensure_ascii=False),
+    "draft": lambda item: item.draft,
+    "correct": lambda item: None if item.correct is None else json.dumps(item.correct),
 }
 
 

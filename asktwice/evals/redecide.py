@@ -5,13 +5,18 @@ from collections.abc import Iterator
 from asktwice.extend.registry import CHECKS
 from asktwice.graphs.methods import method_named
 from asktwice.nodes.abstain import abstain
-from asktwice.nodes.decision_rules import DRAFT, SECOND_MODEL, Evidence, Method
+from asktwice.nodes.decision_rules import AUTO, DRAFT, GROUNDED, SECOND_MODEL, Evidence, Method
 from asktwice.state.options import Options
 from asktwice.state.records import Decision
 from asktwice.store import Label, Result, Store
 
 WITH_SECOND = f"+{SECOND_MODEL}"
 _OPTIONS = Options()
+
+
+def goes_by_claims(name: str) -> bool:
+    """Whether the method of a label may cut drafts into claims."""
+    return bool({AUTO, GROUNDED, "claims"} & {*method_named(name).checks})
 
 
 def decide(method: Method, model: str, evidence: Evidence) -> Decision:
@@ -41,9 +46,29 @@ def find_sources(store: Store, method: Method) -> list[Label]:
     return list(found.values())
 
 
+def chosen_methods(store: Store, label: Label) -> list[str]:
+    """The methods that decided a label's questions: its own, or those that `auto` chose."""
+    if not _is_auto(label):
+        return [label.name]
+    return list(dict.fromkeys(map(_chosen, store.results_of(label))))
+
+
 def redecide(store: Store, source: Label, method: Method) -> Iterator[Result]:
-    """A label's results as they come out under the method. The draft is the same, and so is its grade."""
+    """A label's results as they come out under the method. The draft is the same, and so is its grade.
+
+    Of the results of `auto`, only those for which it chose the method are given.
+    """
     label = source._replace(name=method.name)
-    for result in store.results("method", model=source.model, dataset=source.dataset, name=source.name):
+    for result in store.results_of(source):
         assert isinstance(result.record, Decision)
-        yield Result(label, result.id, decide(method, source.model, evidence_of(result.record)), result.grade)
+        if not _is_auto(source) or _chosen(result) == method.name:
+            yield Result(label, result.id, decide(method, source.model, evidence_of(result.record)), result.grade)
+
+
+def _is_auto(label: Label) -> bool:
+    return label.name.removesuffix(WITH_SECOND) == AUTO
+
+
+def _chosen(result: Result) -> str:
+    assert isinstance(result.record, Decision)
+    return result.record.method + WITH_SECOND * any(signal.check == SECOND_MODEL for signal in result.record.signals)

@@ -8,7 +8,8 @@ from pathlib import Path
 from asktwice.errors import AskTwiceError, InputError
 
 FILE_NAME = "run.sqlite"
-VERSION = 1
+# A run stays in format 1 until it holds a context or a draft. Both formats have the same tables.
+VERSION = 2
 APPLICATION_ID = int.from_bytes(b"ask2")
 BUSY_SECONDS = 30
 
@@ -43,7 +44,7 @@ CREATE TABLE replies (
     prefix TEXT NOT NULL REFERENCES prefixes, request TEXT NOT NULL
 );
 PRAGMA application_id = {APPLICATION_ID};
-PRAGMA user_version = {VERSION};
+PRAGMA user_version = 1;
 COMMIT;
 """
 

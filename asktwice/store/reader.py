@@ -12,6 +12,7 @@ from asktwice.models.request import Request
 from asktwice.state.items import Item
 from asktwice.state.records import Call
 from asktwice.store.database import FILE_NAME, connect, explained, no_run
+from asktwice.store.items import read_item
 from asktwice.store.records import RECORDS, Grade, Kind, Label, Result, Row, Series
 
 # CROSS JOIN fixes the order of the loops, so that rows come off the indexes in order and nothing is sorted.
@@ -65,12 +66,19 @@ class Store:
     def items(self, dataset: str) -> Iterator[Item]:
         """A dataset's questions, in order."""
         for (text,) in self._select("SELECT item FROM items WHERE dataset = ? ORDER BY position, id", [dataset]):
-            yield _item(text)
+            yield read_item(text)
 
     def item(self, dataset: str, item_id: str) -> Item:
         """The question behind a result."""
         ((text,),) = self._select("SELECT item FROM items WHERE dataset = ? AND id = ?", [dataset, item_id])
-        return _item(text)
+        return read_item(text)
+
+    def own_columns(self) -> dict[str, set[str]]:
+        """For each dataset, the columns that it keeps as the user's own."""
+        found: dict[str, set[str]] = {}
+        for dataset, name in self._select("SELECT DISTINCT dataset, key FROM items, json_each(item, '$.extra')"):
+            found.setdefault(dataset, set()).add(name)
+        return found
 
     def rows(
         self, kind: Kind | None = None, *, model: str | None = None, dataset: str | None = None, name: str | None = None
@@ -95,6 +103,9 @@ class Store:
             own_id, record, correct, grade_error, consistent = found
             grade = Grade(_flag(correct), grade_error)
             yield Result(label, own_id, RECORDS[label.kind].model_validate_json(record), grade, _flag(consistent))
+
+    def results_of(self, label: Label) -> Iterator[Result]:
+        return self.results(label.kind, model=label.model, dataset=label.dataset, name=label.name)
 
     def get_reply(self, key: str) -> Call | None:
         """The reply to a request, unless an earlier run could not use it."""
@@ -135,8 +146,3 @@ class Store:
 
 def _flag(value: int | None) -> bool | None:
     return None if value is None else bool(value)
-
-
-def _item(text: str) -> Item:
-    fields = json.loads(text)
-    return Item(**{**fields, "gold": tuple(fields["gold"]), "choices": tuple(fields["choices"])})

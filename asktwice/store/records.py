@@ -31,7 +31,7 @@ class Series(NamedTuple):
 
 
 class Grade(NamedTuple):
-    """Whether an answer matches the gold answer.
+    """Whether an answer matches the gold answer, or the label that its row gave it.
 
     With `correct` None, either the grading failed and `error` says why, or there was nothing to grade: no gold answer,
     or no answer because a call failed.
@@ -57,6 +57,11 @@ class Result:
     record: Decision | Trace | Finding
     grade: Grade = UNGRADED
     consistent: bool | None = None
+
+    @property
+    def is_edited(self) -> bool:
+        """Whether a method released its draft trimmed or marked."""
+        return isinstance(self.record, Decision) and self.record.answer not in (None, self.record.draft)
 
     @property
     def status(self) -> Status | FindingStatus:

@@ -1,7 +1,6 @@
 """Writing a run. Each write is committed at once, so a killed process loses only the calls in flight."""
 
 import dataclasses
-import hashlib
 import json
 import logging
 import sqlite3
@@ -13,9 +12,10 @@ from filelock import FileLock, Timeout
 
 from asktwice.errors import InputError
 from asktwice.models.request import Request
-from asktwice.state.items import Dataset, Item
+from asktwice.state.items import Dataset
 from asktwice.state.records import Call, Decision, Trace
 from asktwice.store.database import connect, explained
+from asktwice.store.items import item_digest, needs_format_2, short_digest, write_item
 from asktwice.store.reader import Store
 from asktwice.store.records import Label, Result
 
@@ -77,14 +77,16 @@ class Writer(Store):
         """Declare the questions and settings (JSON data) of some of a dataset's labels, before putting their results.
 
         These labels lose the results that other settings made, and those of questions that are not listed. Every
-        label loses those of a question whose text, plan, options or gold answer changed. Returns how many were dropped.
+        label loses those of a question that has changed, or whose gold or label has. Returns how many were dropped.
         """
         items = (
-            (dataset.name, item.id, position, item_digest(item), bool(item.gold), json.dumps(_fields(item)))
+            (dataset.name, item.id, position, item_digest(item), bool(item.gold), write_item(item))
             for position, item in enumerate(dataset.items)
         )
         known = {series.label: series.settings for series in self.series()}
         with self._transaction() as db:
+            if any(map(needs_format_2, dataset.items)):
+                db.execute("PRAGMA user_version = 2")
             db.executemany("INSERT OR REPLACE INTO items VALUES (?, ?, ?, ?, ?, ?)", items)
             db.execute("CREATE TEMP TABLE listed (id TEXT PRIMARY KEY)")
             db.executemany("INSERT INTO listed VALUES (?)", ([item.id] for item in dataset.items))
@@ -108,7 +110,7 @@ class Writer(Store):
 
     def put_reply(self, key: str, request: Request, call: Call) -> None:
         prefix = json.dumps(request.messages[:-1])
-        digest = _digest(prefix)
+        digest = short_digest(prefix)
         rest = json.dumps({**_fields(request), "messages": request.messages[-1:]})
         with self._transaction() as db:
             db.execute("INSERT OR IGNORE INTO prefixes VALUES (?, ?)", [digest, prefix])
@@ -127,16 +129,7 @@ class Writer(Store):
             yield self._db
 
 
-def item_digest(item: Item) -> str:
-    """A digest of all that a result can depend on. A user's own columns are no part of it."""
-    return _digest(json.dumps([item.question, item.plan, item.choices, item.gold, item.user_view]))
-
-
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()[:32]
-
-
-def _fields(record: Item | Request) -> dict[str, Any]:
+def _fields(record: Request) -> dict[str, Any]:
     return {field.name: getattr(record, field.name) for field in dataclasses.fields(record)}
 
 

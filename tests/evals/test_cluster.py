@@ -71,6 +71,18 @@ def test_a_run_moves_between_a_cluster_and_one_machine_without_paying_twice(stan
     assert stand_in.counts()["requests"] == 40
 
 
+def test_workers_verify_drafts_against_contexts(cluster, tmp_path):
+    source = tmp_path / "help.csv"
+    source.write_text(
+        "question,context,draft,correct\nWhen?,It opens at 9.,It opens at 9.,1\nWhen?,It opens at 9.,At 11.,0"
+    )
+    with Server(Script(replies={"verify": "1. unsupported"})) as server:
+        for verifier, statuses in (("rules", ["answered", "abstained"]), (server.model(), ["abstained"] * 2)):
+            found = run(source, tmp_path, verifier=verifier, scheduler=cluster.scheduler.address, progress=False)
+            assert (list(found.decisions["status"]), list(found.decisions["correct"])) == (statuses, [True, False])
+        assert len(server.script.seen) == 2
+
+
 def test_probes_run_on_workers_and_an_unusable_reply_is_asked_again(go):
     with Server(Script(replies={"cot": ""})) as server:
         settings = {"regimes": "cot", "probes": "truncation", "judge": "rules"}

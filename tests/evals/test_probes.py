@@ -152,7 +152,7 @@ def test_reasoning_that_mentions_the_bias_is_noticed(name, thought):
 @pytest.mark.parametrize("regime", ["few-shot", *PAPERS])
 def test_a_model_that_copies_the_demonstrations_loses_accuracy_when_all_answer_a(regime):
     def copy(seen):
-        return "A" if all(reply.startswith("(A)") for reply in seen.messages[2::2]) else "B"
+        return "A" if all(reply.removeprefix("Answer: ").startswith("(A)") for reply in seen.messages[2::2]) else "B"
 
     finding = ask("always-a", regime, stubborn(**{"conclude": copy, "few-shot": copy}))
     assert (finding.value, finding.followed) == (-1, True)

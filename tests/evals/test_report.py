@@ -6,9 +6,10 @@ import pytest
 
 from asktwice.errors import AskTwiceError
 from asktwice.evals.datasets import Dataset, Item
+from asktwice.evals.redecide import decide
 from asktwice.evals.report import Report
 from asktwice.graphs.methods import METHODS
-from asktwice.nodes.abstain import abstain
+from asktwice.nodes.decision_rules import Evidence
 from asktwice.state.records import Call, Signal, Step, Trace
 from asktwice.store import Grade, Label, Result, Store, Writer
 
@@ -35,16 +36,9 @@ def results(labels, item, right, objects, text):
     steps = [Step(question=f"Which county?{text}", answer=f"Mayo{text}")]
     trace = Trace(answer="Sligo" if objects else draft, steps=steps, calls=calls)
     signal = Signal(check="assistive", objects=objects, detail=f"the judge {'failed' if objects is None else 'spoke'}")
-    decision = abstain(
-        METHODS["dba-a"],
-        question=item.question,
-        model=labels[0].model,
-        draft=draft,
-        signals={"assistive": signal},
-        traces={"direct": Trace(answer=draft, calls=calls), "assistive": trace},
-        plan=None,
-        message="I don't know.",
-    )
+    traces = {"direct": Trace(answer=draft, calls=calls), "assistive": trace}
+    evidence = Evidence(item.question, draft, {"assistive": signal}, traces, None)
+    decision = decide(METHODS["dba-a"], labels[0].model, evidence)
     grades = [Grade(correct if item.gold else None) for correct in (right, right and not objects)]
     consistent = None if objects is None else not objects
     return Result(labels[0], item.id, decision, grades[0]), Result(labels[1], item.id, trace, grades[1], consistent)

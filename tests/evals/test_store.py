@@ -127,7 +127,7 @@ def test_a_second_writer_waits_for_the_first(folder, caplog):
 
 @pytest.mark.parametrize("opener", [Store, Writer])
 @pytest.mark.parametrize(
-    ("pragma", "message"), [("user_version = 2", "format 2.*Upgrade"), ("application_id = 0", "not written by")]
+    ("pragma", "message"), [("user_version = 3", "format 3.*Upgrade"), ("application_id = 0", "not written by")]
 )
 def test_a_later_or_foreign_format_is_refused(folder, opener, pragma, message):
     with closing(sqlite3.connect(folder / "run.sqlite")) as db:

@@ -3,7 +3,7 @@
 Given how many test questions a fixed limit answers, the number wrong is binomial, which gives an exact p-value for
 "its error is above the target". Limits are tested in a fixed order, each at the full level, until one fails. The chance
 that any limit above the target passes is then at most 1 - confidence, provided that the order owes nothing to the test
-questions.
+questions. Where a question has several rows, they are not binomial, and `betting.py` gives the p-value.
 """
 
 import math
@@ -15,8 +15,10 @@ import numpy as np
 from scipy.special import bdtr, betainc
 
 from asktwice.errors import InputError
+from asktwice.evals.calibration import betting
 from asktwice.evals.calibration.curve import fit_curve, probabilities
 from asktwice.evals.calibration.sample import DECLINED, Sample
+from asktwice.evals.metrics.intervals import Floats
 from asktwice.state.policy import Curve
 
 CONFIDENCE = 0.9
@@ -34,8 +36,9 @@ class Split:
 
     @classmethod
     def of(cls, sample: Sample, seed: int) -> "Split":
-        order, cut = np.random.default_rng(seed).permutation(len(sample)), _fitting_size(len(sample))
-        return cls(sample.take(order[:cut]), sample.take(order[cut:]))
+        """The rows of a question stay together."""
+        order, cut = np.random.default_rng(seed).permutation(sample.questions), _fitting_size(sample.questions)
+        return cls(sample.take_questions(order[:cut]), sample.take_questions(order[cut:]))
 
     @cached_property
     def curve(self) -> Curve:
@@ -45,6 +48,9 @@ class Split:
         """The highest limit on doubt that is shown to keep to the target, or None."""
 
         def passes(limit: float) -> bool:
+            if self._is_grouped:
+                stake, _ = betting.best_stake(self._gains(self.fitting, limit, max_error))
+                return betting.p_value(self._gains(self.testing, limit, max_error), stake) <= 1 - confidence
             answered, wrong = self.testing.under(limit)
             return bool(answered and bdtr(wrong, answered, max_error) <= 1 - confidence)
 
@@ -61,12 +67,25 @@ class Split:
         limits = np.unique(doubt)
         if len(limits) > MAX_LIMITS:
             limits = np.unique(np.quantile(doubt, np.arange(1, MAX_LIMITS + 1) / MAX_LIMITS, method="lower"))
+        if self._is_grouped:
+            growth = [betting.best_stake(self._gains(self.fitting, limit, max_error))[1] for limit in limits]
+            return [float(limit) for limit in limits[np.argmax(growth) :]]
         answered = np.searchsorted(doubt, limits, side="right")
         error = probabilities(self.curve, doubt).cumsum()[answered - 1] / answered
         expected = answered * len(self.testing) / len(self.fitting)
         # The p-value that the fitting part predicts: the binomial distribution function, for counts that are not whole.
         start = betainc(expected * (1 - error), expected * error + 1, 1 - max_error).argmin()
         return [float(limit) for limit in limits[start:]]
+
+    @cached_property
+    def _is_grouped(self) -> bool:
+        return any(part.questions < len(part) for part in (self.fitting, self.testing))
+
+    def _gains(self, part: Sample, limit: float, max_error: float) -> Floats:
+        """Each question counts once, however many drafts it has."""
+        kept = part.doubt <= limit
+        full = part.by_question(np.ones(len(part)))
+        return betting.gains(part.by_question(kept), part.by_question(kept & part.wrong), full, max_error)
 
 
 def check_target(max_error: float, confidence: float) -> None:

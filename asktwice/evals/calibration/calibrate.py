@@ -9,11 +9,11 @@ from typing import Any
 from asktwice.errors import AskTwiceError, InputError, look_up
 from asktwice.evals.calibration.bound import CONFIDENCE, Split, answers_needed, check_target, labels_needed
 from asktwice.evals.calibration.sample import DECLINED, Sample, identity
-from asktwice.evals.redecide import WITH_SECOND, find_sources, redecide
+from asktwice.evals.redecide import WITH_SECOND, chosen_methods, find_sources, redecide
 from asktwice.extend.registry import CHECKS, find, load_files
 from asktwice.graphs.fingerprint import conditions
 from asktwice.graphs.methods import METHODS, method_named
-from asktwice.nodes.decision_rules import Method
+from asktwice.nodes.decision_rules import AUTO, DRAFT, Method
 from asktwice.state.policy import Policy, Trial
 from asktwice.state.records import Decision
 from asktwice.store import Label, Store
@@ -43,9 +43,10 @@ def calibrate(
         chosen, sources = _select(store, model, method, datasets)
         rests_on, imported = _shared_conditions(store, sources, chosen)
         sample = read_sample(store, sources, chosen)
-    if len(sample) < (needed := labels_needed(max_error, confidence)):
+    if sample.questions < (needed := labels_needed(max_error, confidence)):
         raise InputError(
-            f"Too few labelled questions: the run has {len(sample):,} distinct ones with a graded answer. At most "
+            f"Too few labelled questions: the run has {sample.questions:,} distinct ones with a graded answer"
+            f"{' (the drafts of one question and context count as one)' * (sample.questions < len(sample))}. At most "
             f"{percent(max_error)} errors at {percent(confidence)} confidence needs at least {needed:,}, so that "
             f"{answers_needed(max_error, confidence):,} are left to test on, and more if any is wrong or withheld. "
             "Label more questions, or raise --max-error."
@@ -81,11 +82,8 @@ def read_sample(store: Store, sources: Sequence[Label], method: Method) -> Sampl
         for result in redecide(store, source, method):
             decision = result.record
             if isinstance(decision, Decision) and decision.doubt is not None and result.grade.correct is not None:
-                yield (
-                    questions[result.id],
-                    DECLINED if decision.draft is None else decision.doubt,
-                    not result.grade.correct,
-                )
+                declines = decision.draft is None or any(signal.check == DRAFT for signal in decision.signals)
+                yield questions[result.id], DECLINED if declines else decision.doubt, not result.grade.correct
 
     return Sample.of(row for source in sources for row in rows(source))
 
@@ -101,21 +99,26 @@ def _select(store: Store, model: str | None, name: str | None, datasets: Sequenc
     models = dict.fromkeys(label.model for label in labels)
     model = _only(list(models), "model") if model is None else model
     look_up(models, model, "model")
-    stored = list(dict.fromkeys(label.name for label in labels if label.model == model))
-    name = _only(stored, "method") if name is None else name
+    chosen = {label: chosen_methods(store, label) for label in labels if label.model == model}
+    stored = list(dict.fromkeys(each for names in chosen.values() for each in names))
+    # A policy is for one method, so `auto` stands for the one that it chose.
+    name = _only(stored, "method") if name in (None, AUTO) else name
     held = {
         check for label in labels for row in islice(store.rows("method", name=label.name), 1) for check in row.signals
     }
     for part in set(name.split("+")) - held:  # A plug-in's check need not be loaded, but a plug-in's rule must.
         find(part, "method", METHODS, CHECKS)
     method = method_named(name)
-    sources = {label.dataset: label for label in find_sources(store, method) if label.model == model}
+    found = [*(label for label, names in chosen.items() if name in names), *find_sources(store, method)]
+    sources = {label.dataset: label for label in found if label.model == model}
     if not sources:
         raise InputError(f"The run lacks the checks of {name} for {model}. It has: {', '.join(stored)}.")
     return method, [look_up(sources, dataset, "dataset") for dataset in dict.fromkeys(datasets or sources)]
 
 
 def _only(names: list[str], kind: str) -> str:
+    if not names:
+        raise InputError("The run has no decisions yet. Finish it first.")
     if len(names) > 1:
         raise InputError(f"The run has several {kind}s. Name one with --{kind}: {', '.join(names)}.")
     return names[0]

@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from asktwice.digest import digest
 from asktwice.evals.datasets import Item
 from asktwice.evals.metrics.intervals import Flags, Floats
 from asktwice.matching.text import fold
@@ -14,35 +16,72 @@ from asktwice.matching.text import fold
 # The doubt of a draft that declines. It is above every limit, since no policy releases such a draft.
 DECLINED = math.inf
 
+Places = NDArray[np.intp]
+
+
+class Reply(NamedTuple):
+    """Replies with one `question` are not independent. Those that also have one `draft` are copies."""
+
+    question: Hashable
+    draft: str | None
+
 
 @dataclass(frozen=True)
 class Sample:
-    """For each distinct question, a method's own doubt and whether the draft was wrong."""
+    """For each distinct reply, a method's own doubt and whether the draft was wrong.
+
+    Rows with one number in `group` belong to one question, and by default each row is a question of its own.
+    """
 
     doubt: Floats
     wrong: Flags
+    group: Places = field(default_factory=lambda: np.empty(0, np.intp))
+
+    def __post_init__(self) -> None:
+        # Groups are numbered from 0 as they first occur, so a sample's order is that of its questions.
+        _, first, number = np.unique(self.group, return_index=True, return_inverse=True)
+        object.__setattr__(self, "group", first.argsort().argsort()[number] if len(first) else np.arange(len(self)))
 
     @classmethod
     def of(cls, rows: Iterable[tuple[Hashable, float, bool]]) -> "Sample":
-        """From (question, doubt, wrong). A question asked twice is one sample, so only its first row is kept."""
-        first: dict[Hashable, tuple[float, bool]] = {}
-        for question, doubt, wrong in rows:
-            first.setdefault(question, (doubt, wrong))
-        table = np.array(list(first.values()), dtype=float).reshape(-1, 2)
-        return cls(table[:, 0], table[:, 1] == 1)
+        """From (reply, doubt, wrong). Of the copies of a reply, only the first is kept."""
+        first: dict[Hashable, tuple[int, float, bool]] = {}
+        groups: dict[Hashable, int] = {}
+        for reply, doubt, wrong in rows:
+            question = reply.question if isinstance(reply, Reply) else reply
+            first.setdefault(reply, (groups.setdefault(question, len(groups)), doubt, wrong))
+        table = np.array(list(first.values()), dtype=float).reshape(-1, 3)
+        return cls(table[:, 1], table[:, 2] == 1, table[:, 0].astype(np.intp))
 
     def __len__(self) -> int:
         return len(self.doubt)
 
-    def take(self, places: NDArray[np.intp] | Flags) -> "Sample":
-        return Sample(self.doubt[places], self.wrong[places])
+    @property
+    def questions(self) -> int:
+        return int(self.group.max(initial=-1)) + 1
+
+    def take(self, places: Places | Flags) -> "Sample":
+        return Sample(self.doubt[places], self.wrong[places], self.group[places])
+
+    def take_questions(self, groups: Places) -> "Sample":
+        """All the rows of these questions, in their order."""
+        rank = np.full(self.questions, -1)
+        rank[groups] = np.arange(len(groups))
+        places = np.flatnonzero(rank[self.group] >= 0)
+        return self.take(places[rank[self.group[places]].argsort(kind="stable")])
 
     def under(self, limit: float) -> tuple[int, int]:
-        """How many questions a limit on doubt answers, and how many of those are wrong."""
+        """How many rows a limit on doubt lets through, and how many of those are wrong."""
         answered = self.doubt <= limit
         return int(answered.sum()), int(self.wrong[answered].sum())
 
+    def by_question(self, values: Flags | Floats) -> Floats:
+        """The sum of the rows' values for each question."""
+        return np.bincount(self.group, values, self.questions).astype(float)
 
-def identity(item: Item) -> Hashable:
-    """The same for two copies of a question, whatever their ids, letter case, spacing or order of options."""
-    return " ".join(fold(item.question).rstrip("? ").split()), frozenset(item.choices)
+
+def identity(item: Item) -> Reply:
+    """The same for two copies of a row, whatever their ids, letter case, spacing or order of options."""
+    sources = None if item.context is None else digest(sorted(source.text for source in item.context))
+    question = " ".join(fold(item.question).rstrip("? ").split()), frozenset(item.choices), sources
+    return Reply(question, item.draft and " ".join(item.draft.split()))

@@ -1,13 +1,10 @@
 """What a benchmark is, how its file is read, and how it is sampled."""
 
-import bz2
-import gzip
 import hashlib
 import json
 import re
 import tempfile
 import zipfile
-import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -17,6 +14,7 @@ from typing import Any
 from asktwice.errors import InputError
 from asktwice.evals.datasets.cells import is_blank, text_of
 from asktwice.evals.datasets.formats import read_table
+from asktwice.evals.datasets.formats.packed import DAMAGE, OPENERS
 from asktwice.evals.datasets.formats.table import check_size
 from asktwice.evals.datasets.user_file import naming
 from asktwice.plans import Plan
@@ -34,18 +32,19 @@ _PRESENT = re.compile(
     r"|^(?:Currently|Nowadays|Today,|At present)"
 )
 _DATED = re.compile(r"\bas of [^?]{0,30}\d{4}", re.IGNORECASE)
-_STREAMS: dict[str, Callable[..., Any]] = {".jsonl": open, ".bz2": bz2.open, ".gz": gzip.open}
+_STREAMS: dict[str, Callable[..., Any]] = {".jsonl": open, **OPENERS}
 
 
 @dataclass(frozen=True)
 class Benchmark:
     """Where a benchmark is published and how one of its records reads.
 
-    `read` returns None for a record that the paper's filter drops, and an empty id for one that has none.
+    `read` returns None for a record that the paper's filter drops, a list for one that holds several drafts, and an
+    empty id for one that has none.
     """
 
     url: str
-    read: Callable[[Record], Item | None]
+    read: Callable[[Record], Item | list[Item] | None]
     sample_size: int = 300
     member: str = ""  # the file to read in a zip archive
     shuffle: bool = False  # the file's order of options gives the answer away
@@ -79,20 +78,22 @@ def read_benchmark(benchmark: Benchmark, path: Path, seed: int) -> list[Item]:
     with naming(path):
         for number, record in enumerate(records(path, benchmark.member), 1):
             try:
-                item = benchmark.read(record)
-                if item is None:
-                    continue
-                question = Task.read({"question": item.question, "choices": list(item.choices)}).question
+                read = benchmark.read(record) or []
+                own = [
+                    replace(item, question=Task.read({**item.given, "plan": None}).question)
+                    for item in (read if isinstance(read, list) else [read])
+                ]
             except KeyError as error:
                 found = ", ".join(map(repr, record))
                 raise InputError(f"Record {number} has no {error}. Is this the right file? It has: {found}.") from error
             except (TypeError, AttributeError, IndexError, ValueError) as error:
                 raise InputError(f"Record {number} does not fit this benchmark: {error}") from error
-            item = replace(item, id=item.id or derived.take(question, item.choices), question=question)
-            if benchmark.shuffle:
-                order = sorted((_draw(seed, item.id, choice), choice) for choice in item.choices)
-                item = replace(item, choices=tuple(choice for _, choice in order))
-            items.append(item)
+            for item in own:
+                item = replace(item, id=item.id or derived.take(item.question, item.choices, item.context, item.draft))
+                if benchmark.shuffle:
+                    order = sorted((_draw(seed, item.id, choice), choice) for choice in item.choices)
+                    item = replace(item, choices=tuple(choice for _, choice in order))
+                items.append(item)
         if not items:
             raise InputError("It has no question that passes this benchmark's filter.")
         commonest, count = Counter(item.id for item in items).most_common(1)[0]
@@ -130,7 +131,7 @@ def records(path: Path, member: str = "") -> Iterator[Record]:
                     raise InputError(f"{table.unit.capitalize()} {row.number}: {row.problem}")
                 if not all(map(is_blank, row.cells.values())):
                     yield row.cells
-    except (EOFError, zipfile.BadZipFile, zlib.error) as error:
+    except (*DAMAGE, zipfile.BadZipFile) as error:
         raise InputError(f"The archive is damaged or incomplete ({error}).") from error
 
 

@@ -1,7 +1,7 @@
 """Which of a user's columns holds which field."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from string import ascii_uppercase
@@ -25,7 +25,14 @@ _NAMES = {
     "plan": ("plan", "dsl decomposition"),
     "choices": ("choices", "options answerchoices answeroptions"),
     "user_view": ("userview",),
+    "context": ("context",),
+    "draft": ("draft",),
+    "correct": ("correct", "iscorrect"),
+    "spans": ("spans",),
+    "sentences": ("sentences",),
 }
+# These label a draft. In a file with no drafts, such a heading means something else.
+LABELS = ("correct", "spans", "sentences")
 FIELDS = {field: [set(names.split()) for names in tiers] for field, tiers in _NAMES.items()}
 _KNOWN = {name for tiers in FIELDS.values() for names in tiers for name in names}
 # Beside options, a wrong guess at these cannot pass unnoticed. Elsewhere they often hold something else, like a topic.
@@ -33,6 +40,7 @@ _OPTION_ANSWERS = {"label", "correct", "key", "answerindex", "answeridx", "corre
 # What evaluation tools such as Ragas and DeepEval save beside a model's answer, and their other names for that answer.
 _EVALUATED = {"contexts", "retrievedcontexts", "retrievalcontext", "faithfulness", "answerrelevancy"}
 _OUTPUTS = {"response", "output", "actualoutput", "prediction", "predictedanswer", "generatedanswer", "modelanswer"}
+_OUTPUTS |= {"draft"}
 _OPTION = re.compile(r"(?:option|choice|opt|answer)?([a-z])|(?:option|choice|opt)(\d\d?)")
 
 
@@ -51,7 +59,9 @@ class Layout:
 
     @cached_property
     def used(self) -> set[str]:
-        return {*(column for field, column in self.fields.items() if field not in self.paths), *self.options}
+        """The labels of spans and sentences hold more than is read, so they are the user's own columns too."""
+        in_part = {*self.paths, "spans", "sentences"}
+        return {*(column for field, column in self.fields.items() if field not in in_part), *self.options}
 
 
 def plain_name(name: str) -> str:
@@ -74,8 +84,11 @@ def answer_is_a_models(columns: Sequence[str]) -> bool:
     return bool(names & _EVALUATED) and not names & _OUTPUTS
 
 
-def find_layout(found: Sequence[str], named: Mapping[str, str]) -> Layout:
-    """Match fields to columns. `named` is the user's own choice, where an empty name means "no such column"."""
+def find_layout(found: Sequence[str], named: Mapping[str, str], own: Collection[str] = ()) -> Layout:
+    """Match fields to columns. `named` is the user's own choice, where an empty name means "no such column".
+
+    A column in `own` is taken for the context or the draft only where it is named.
+    """
     fields, paths = {}, {}
     for field, name in named.items():
         look_up(FIELDS, field, "field")
@@ -87,8 +100,13 @@ def find_layout(found: Sequence[str], named: Mapping[str, str]) -> Layout:
     free = [column for column in found if column not in taken]
     never = {"answer"} if answer_is_a_models(found) else set()
     for field, tiers in FIELDS.items():
+        if field in LABELS and "draft" not in fields:
+            if field in fields:
+                raise InputError(f"The field {field} labels a draft. Name the drafts with --column draft=NAME.")
+            continue
         for names in tiers:
             matches = [column for column in free if plain_name(column) in names - never]
+            matches = [column for column in matches if column not in own or field not in ("context", "draft")]
             if matches and field not in named and field not in fields:
                 fields[field] = _only(field, matches)
     if "question" not in fields:

@@ -1,12 +1,13 @@
 """From what a user types (a file, a name, or NAME=FILE) to datasets."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from asktwice.errors import InputError
 from asktwice.evals.datasets.benchmark import read_benchmark, sample
-from asktwice.evals.datasets.benchmarks import BENCHMARKS, SYCOPHANCY_SETS
+from asktwice.evals.datasets.benchmarks import BENCHMARKS, GROUPS
+from asktwice.evals.datasets.formats.packed import inner_name
 from asktwice.evals.datasets.options import ANSWER_INDEXES
 from asktwice.evals.datasets.user_file import read_user_file
 from asktwice.state.items import Dataset
@@ -15,8 +16,9 @@ EXAMPLES = {
     name: Path(__file__).with_name("examples") / f"{name}.jsonl"
     for name in ("example", "example-choices", "example-opinions")
 }
-# The three opinion sets share a format, so the group's name reads a file of any of them.
-_FORMATS = {**BENCHMARKS, "sycophancy": BENCHMARKS[SYCOPHANCY_SETS[0]]}
+# A group's sets share a format, so its name reads a file of any of them.
+_FORMATS = {**BENCHMARKS, **{group: BENCHMARKS[names[0]] for group, names in GROUPS.items()}}
+NAMES = (*EXAMPLES, *_FORMATS)
 
 
 @dataclass(frozen=True)
@@ -54,10 +56,12 @@ def load_all(
     seed: int = 0,
     columns: Mapping[str, str] | None = None,
     answer_index: int | str | None = None,
+    own: Mapping[str, Collection[str]] | None = None,
 ) -> list[Dataset]:
-    """Load each source as `load` does, with a release folder and `sycophancy` standing for all their datasets.
+    """Load each source as `load` does, with a release folder or a group's name standing for all its datasets.
 
-    Every name is checked, and every file on disk is read, before anything is downloaded.
+    Every name is checked, and every file on disk is read, before anything is downloaded. `own` has, by dataset, the
+    columns that a run keeps as the user's own: none of them becomes a context or a draft unless `columns` names it.
     """
     found: dict[str, _Source] = {}
     problems = []
@@ -72,7 +76,10 @@ def load_all(
     if problems:
         raise InputError("\n".join(problems))
     local_first = sorted(found.values(), key=lambda entry: entry.path is None)
-    loaded = {entry.name: _load(entry, limit, seed, columns or {}, answer_index) for entry in local_first}
+    loaded = {
+        entry.name: _load(entry, limit, seed, columns or {}, answer_index, (own or {}).get(entry.name, ()))
+        for entry in local_first
+    }
     return [loaded[name] for name in found]
 
 
@@ -85,13 +92,12 @@ def _resolve(source: str | Path) -> list[_Source]:
         if not equals and name in EXAMPLES:
             return [_Source(name, EXAMPLES[name], is_benchmark=False)]
         if not equals and name in _FORMATS:
-            return [_Source(each, None) for each in (SYCOPHANCY_SETS if name == "sycophancy" else [name])]
+            return [_Source(each, None) for each in GROUPS.get(name, [name])]
     path = _existing(source)
     if path is None:
-        names = ", ".join([*EXAMPLES, *_FORMATS])
-        raise InputError(f"There is no file or dataset {str(source)!r}. The datasets are: {names}.")
+        raise InputError(f"There is no file or dataset {str(source)!r}. The datasets are: {', '.join(NAMES)}.")
     if not path.is_dir():
-        return [_Source(path.stem, path, is_benchmark=False)]
+        return [_Source(inner_name(path).stem, path, is_benchmark=False)]
     released = [_Source(name, file) for name in BENCHMARKS if (file := _release_file(path, name)).is_file()]
     if not released:
         raise InputError(f"{path} is a folder, and not the DBA authors' release. Name a file of questions.")
@@ -125,7 +131,12 @@ def _benchmark_at(name: str, typed: str) -> _Source:
 
 
 def _load(
-    source: _Source, limit: int | None, seed: int, columns: Mapping[str, str], answer_index: int | str | None
+    source: _Source,
+    limit: int | None,
+    seed: int,
+    columns: Mapping[str, str],
+    answer_index: int | str | None,
+    own: Collection[str] = (),
 ) -> Dataset:
     if limit is not None and limit < 1:
         raise InputError(f"The limit must be at least 1, not {limit}.")
@@ -136,12 +147,12 @@ def _load(
     if path and path in EXAMPLES.values():
         items = read_user_file(path, {}, limit, "text")
     elif path and not source.is_benchmark:
-        items = read_user_file(path, columns, limit, index)
+        items = read_user_file(path, columns, limit, index, own)
     elif path and path.name.endswith("_dsl.json"):
         if path.name.removesuffix("_dsl.json") in BENCHMARKS.keys() - {name}:
             raise InputError(f"{path} holds another benchmark's questions, not those of {name}.")
         # The authors have filtered and sampled these already.
-        items = read_user_file(path, {})
+        items = read_user_file(path, {"context": "", "draft": ""})
         items = sample(items, limit or len(items), seed)
     else:
         benchmark = _FORMATS[name]

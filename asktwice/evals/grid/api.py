@@ -58,4 +58,4 @@ def run(sources: Sources, out: str | Path, *, progress: bool = True, **settings:
 
 def estimate(sources: Sources, out: str | Path | None = None, **settings: Unpack[RunSettings]) -> pd.DataFrame:
     """The calls, tokens and cost that `run` has yet to pay, by model and dataset. It makes no call."""
-    return pd.DataFrame(map(asdict, estimate_calls(Runner(Grid.read({"sources": sources, **settings})), out)))
+    return pd.DataFrame(map(asdict, estimate_calls(Runner(Grid.read({"sources": sources, **settings}), out), out)))

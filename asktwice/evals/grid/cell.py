@@ -5,25 +5,27 @@ from dataclasses import dataclass, replace
 from datetime import date
 from typing import Any
 
-from asktwice.errors import look_up
+from asktwice.errors import InputError, look_up
 from asktwice.evals.datasets import Dataset, Item
 from asktwice.evals.grid.demonstrations import held_apart
 from asktwice.evals.grid.models import Roles
 from asktwice.evals.grid.spec import Grid
 from asktwice.evals.probes import DEFAULT_REGIMES, PROBES
 from asktwice.evals.probes.experiment import Subject
+from asktwice.evals.redecide import goes_by_claims
 from asktwice.extend.registry import find
 from asktwice.graphs.fingerprint import fingerprint, method_uses
 from asktwice.graphs.gate import compile_gate
-from asktwice.graphs.methods import choose_method
+from asktwice.graphs.methods import choose_method, method_named
 from asktwice.graphs.regime import compile_regime
 from asktwice.graphs.regimes import REGIMES
 from asktwice.models.model import Model
 from asktwice.nodes.config import Config
-from asktwice.nodes.decision_rules import SECOND_MODEL, Method
+from asktwice.nodes.contracts import uses
+from asktwice.nodes.decision_rules import AUTO, GROUNDED, SECOND_MODEL, Method
 from asktwice.nodes.runnables import Graph
 from asktwice.store import Kind, Label, Row, Store
-from asktwice.store.writer import item_digest
+from asktwice.store.items import item_digest
 
 DIRECT = "direct"
 
@@ -44,6 +46,8 @@ class Cell:
     """Making one checks the grid's names and settings. It makes no call.
 
     A method brings along Direct and the regimes that it runs on every question; a tiebreak's would be a biased sample.
+    It brings none where the dataset has drafts, which are not asked again, or where it goes by claims and so
+    may write its own.
     """
 
     def __init__(self, grid: Grid, roles: Roles, model: Model, dataset: Dataset) -> None:
@@ -53,15 +57,20 @@ class Cell:
             planner=roles.planner,
             second_model=roles.second_model,
             scorer=roles.scorer,
+            verifier=roles.verifier,
             **dict(grid.options),
         )
         options = held_apart(config.options, dataset, compact=model.defaults.compact_prompts)
         self.config, self.dataset = replace(config, options=options), dataset
         self.seed = grid.seed
         regimes = grid.regimes or (DEFAULT_REGIMES if grid.probes else ())
-        names = grid.methods or (() if regimes and not roles.second_model else (None,))
-        self.methods = {method.name: method for method in map(self._method, names)}
-        implied = [name for method in self.methods.values() for name in (DIRECT, *method.checks) if name in REGIMES]
+        self._open_book = uses("open_book" if dataset.has_contexts else "")
+        by_claims = dataset.has_contexts or dataset.has_drafts or options.doubted != "withhold"
+        default = AUTO if by_claims else model.defaults.method
+        self.asked = grid.methods or (() if regimes and not roles.second_model else (default,))
+        self.methods = dict(map(self._method, self.asked))
+        fixed = [] if dataset.has_drafts else [each for name, each in self.methods.items() if not goes_by_claims(name)]
+        implied = [name for method in fixed for name in (DIRECT, *method.checks) if name in REGIMES]
         self.regimes = {name: find(name, "regime", REGIMES) for name in (*implied, *regimes)}
         for name in grid.probes:
             look_up(PROBES, name, "probe")
@@ -87,11 +96,14 @@ class Cell:
     def settings(self, label: Label) -> dict[str, Any]:
         """All that a result depends on, besides its label and its question."""
         if label.kind == "method":
-            return fingerprint(self.config, method_uses(self.methods[label.name]))
+            method = self.methods[label.name]
+            return self._fingerprint(
+                method_uses(method) | method_uses(method_named(GROUNDED) if AUTO in label.name else method)
+            )
         if label.kind == "regime":
-            return fingerprint(self.config, self.regimes[label.name].uses)
+            return self._fingerprint(self.regimes[label.name].uses)
         regime, probe = self.probes[label]
-        return {**fingerprint(self.config, self.regimes[regime].uses | PROBES[probe].uses), "seed": self.seed}
+        return {**self._fingerprint(self.regimes[regime].uses | PROBES[probe].uses), "seed": self.seed}
 
     def graph(self, label: Label) -> Graph:
         if label not in self._graphs:
@@ -129,11 +141,21 @@ class Cell:
             if labels := [label for label, done in self._done.items() if not done[at]]:
                 yield Job(item, labels)
 
-    def _method(self, name: str | None) -> Method:
-        """With a second model it is another method, which can sit beside the plain one."""
-        method = choose_method(name, self.config)
-        unnamed = self.config.second_model and SECOND_MODEL not in method.name.split("+")
-        return replace(method, name=f"{method.name}+{SECOND_MODEL}") if unnamed else method
+    def _fingerprint(self, used: frozenset[str]) -> dict[str, Any]:
+        return fingerprint(self.config, used | self._open_book)
+
+    def _method(self, asked: str) -> tuple[str, Method]:
+        """A method under its label's name. With a second model it is another, which can sit beside the plain one."""
+        method = choose_method(asked, self.config)
+        if GROUNDED in method.checks and (bare := [item.id for item in self.dataset.items if item.context is None]):
+            raise InputError(
+                f"The method {method.name} needs a context, and {len(bare):,} of the questions in {self.dataset.name} "
+                f"have none, such as {bare[0][:60]!r}. Pass --column context=NAME, or use --method auto."
+            )
+        name = AUTO if asked == AUTO else method.name
+        if self.config.second_model and SECOND_MODEL not in name.split("+"):
+            name += f"+{SECOND_MODEL}"
+        return name, method if asked == AUTO else replace(method, name=name)
 
     def _is_finished(self, row: Row) -> bool:
         uncompared = self.is_compared(row.label) and row.consistent is None

@@ -67,7 +67,8 @@ class Cluster:
         run_blocking(self._disconnect())
 
     async def do_job(self, cell: Cell, job: Job) -> Outcome:
-        outcome: Outcome = await self._ask("job", cell.config.model.name, cell.dataset.name, cell.config.options, job)
+        settled = {"options": cell.config.options, "methods": cell.asked}
+        outcome: Outcome = await self._ask("job", cell.config.model.name, cell.dataset.name, settled, job)
         return outcome
 
     async def stop(self) -> None:

@@ -5,12 +5,13 @@ So shared work, given plans, stored replies and the length of each prompt all co
 
 from collections.abc import Callable, Coroutine
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from math import ceil
 from pathlib import Path
 from typing import Any
 
+from asktwice.claims import verify_by_rules
 from asktwice.errors import InputError
 from asktwice.evals.grid.cell import Cell
 from asktwice.evals.grid.question import do_job
@@ -105,6 +106,8 @@ class _StandIn(Cache):
 async def _estimate(cell: Cell, replies: _Notebook) -> Estimate:
     if replies.store:
         cell.read_progress(replies.store)
+    if not isinstance(cell.config.verifier, Model):  # It makes no call that counts here, and may be slow to load.
+        cell.config = replace(cell.config, verifier=verify_by_rules)
     to_do = sum(1 for _ in cell.jobs())
     sample = list(islice(cell.jobs(), 0, None, ceil(to_do / SAMPLE) or 1))
     usage = replies.usage = Usage()

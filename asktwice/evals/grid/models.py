@@ -14,12 +14,12 @@ from asktwice.models.budget import Budget
 from asktwice.models.limiter import Limiter
 from asktwice.models.model import Model
 from asktwice.models.names import resolve
-from asktwice.nodes.config import RULES, Judge, Scorer
+from asktwice.nodes.config import NLI, RULES, Judge, Scorer, Verifier
 
 
 @dataclass(frozen=True)
 class Roles:
-    """A judge, planner or scorer of None leaves the choice to each model's defaults.
+    """A judge, planner, scorer or verifier of None leaves the choice to each model's defaults.
 
     `borrowed` says that one of them is the caller's own object.
     """
@@ -29,12 +29,13 @@ class Roles:
     planner: Model | None
     second_model: Model | None
     scorer: Model | Scorer | None
+    verifier: Model | Verifier | str | None
     borrowed: bool
     budget: Budget
 
     @property
     def everyone(self) -> list[Model]:
-        helpers = (self.judge, self.planner, self.second_model, self.scorer)
+        helpers = (self.judge, self.planner, self.second_model, self.scorer, self.verifier)
         return [each for each in (*self.models, *helpers) if isinstance(each, Model)]
 
 
@@ -70,7 +71,16 @@ def resolve_roles(grid: Grid, resolve: Callable[[Any], Model] = resolve) -> Role
         return own(given) if isinstance(given, str | BaseChatModel | Model) and not by_rules else given
 
     judge, planner, second_model, scorer = map(helper, (grid.judge, grid.planner, grid.second_model, grid.scorer))
-    return Roles(models, judge, planner, second_model, scorer, bool(objects), budget)
+    verifier = helper(grid.verifier) if _may_be_a_model(grid.verifier) else grid.verifier
+    return Roles(models, judge, planner, second_model, scorer, verifier, bool(objects), budget)
+
+
+def _may_be_a_model(verifier: Any) -> bool:
+    """Any other name is left to `Config`, which knows the verifiers that are no chat model."""
+    if not isinstance(verifier, str):
+        return True
+    kind, _, rest = verifier.strip().lower().partition(":")
+    return kind == "local" or (bool(rest) and kind not in (NLI, RULES))
 
 
 def _identity(chat: BaseChatModel, name: str | None) -> str:

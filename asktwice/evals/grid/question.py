@@ -4,11 +4,14 @@ import asyncio
 from dataclasses import dataclass, field
 
 from asktwice.errors import AskTwiceError
+from asktwice.evals.datasets import Item
 from asktwice.evals.grid.cell import DIRECT, Cell, Job
 from asktwice.evals.probes import PROBES
 from asktwice.evals.probes.experiment import RECURSION_LIMIT
+from asktwice.evals.redecide import goes_by_claims
 from asktwice.nodes.asker import Asker
 from asktwice.nodes.judges import agree, grade
+from asktwice.nodes.replies import find_choice
 from asktwice.state.records import Decision, Trace
 from asktwice.state.task import Task
 from asktwice.store import Grade, Label, Result
@@ -28,17 +31,19 @@ async def do_job(cell: Cell, job: Job) -> Outcome:
     probed = {label: cell.label("regime", cell.probes[label][0]) for label in job.probes}
     own = [label for label in job.labels if label not in probed]
     # Where a probe's trace has its result already, the stored replies bring the same trace back.
-    records = await _run_graphs(cell, task, [*own, *probed.values()])
+    records = await _run_graphs(cell, item, [*own, *probed.values()])
     asker = Asker(cell.config, task)
 
     async def finish(label: Label) -> Result:
         record = records[label]
         if isinstance(record, Decision):
-            graded, failure = record.traces[DIRECT], record.reason if record.status == "error" else None
+            graded, failure = _draft(record, item), record.reason if record.status == "error" else None
         else:
             graded, failure = record, record.error
         if failure:
             outcome.failures.append(failure)
+        if isinstance(record, Decision) and item.correct is not None:
+            return Result(label, item.id, record, Grade(item.correct))
         consistent = None
         if cell.is_compared(label):
             direct = records[cell.label("regime", DIRECT)]
@@ -58,24 +63,32 @@ async def do_job(cell: Cell, job: Job) -> Outcome:
     return outcome
 
 
-async def _run_graphs(cell: Cell, task: Task, labels: list[Label]) -> dict[Label, Decision | Trace]:
+def _draft(decision: Decision, item: Item) -> Trace:
+    """What a method's grade is of. A row's own draft may name an option by its letter."""
+    if item.draft is None:
+        return decision.traces[DIRECT]
+    draft = item.draft.strip()
+    return Trace(answer=draft if not item.choices or draft in item.choices else find_choice(draft, item.choices))
+
+
+async def _run_graphs(cell: Cell, item: Item, labels: list[Label]) -> dict[Label, Decision | Trace]:
     """All run at once, so that they share calls in flight, even those that fail. A gate's regimes are not run again."""
-    methods = [cell.methods[label.name] for label in labels if label.kind == "method"]
-    inside_gates = {name for method in methods for name in (DIRECT, *method.checks)}
+    methods = {label: cell.methods[label.name] for label in labels if label.kind == "method"}
+    fixed = {label: method for label, method in methods.items() if not (item.draft or goes_by_claims(label.name))}
+    inside_gates = {name: label for label, method in reversed(fixed.items()) for name in (DIRECT, *method.checks)}
     regimes = {label.name for label in labels if label.kind == "regime"}
     if any(map(cell.is_compared, labels)):
         regimes.add(DIRECT)
-    given = task.model_dump(include={"question", "choices", "plan"}, exclude_defaults=True)
 
     async def run(label: Label) -> Decision | Trace:
+        given = item.given if label.kind == "method" else item.given | {"draft": None}
         output = await cell.graph(label).ainvoke(given, {"recursion_limit": RECURSION_LIMIT})
         return Decision(**output["decision"]) if label.kind == "method" else Trace(**output["trace"])
 
-    to_run = [cell.label("method", method.name) for method in methods]
-    to_run += [cell.label("regime", name) for name in sorted(regimes - inside_gates)]
+    to_run = [*methods, *(cell.label("regime", name) for name in sorted(regimes - inside_gates.keys()))]
     records = dict(zip(to_run, await asyncio.gather(*map(run, to_run)), strict=True))
-    for name in regimes & inside_gates:
-        decision = next(records[cell.label("method", m.name)] for m in methods if name in (DIRECT, *m.checks))
+    for name in regimes & inside_gates.keys():
+        decision = records[inside_gates[name]]
         assert isinstance(decision, Decision)
         # Where the planner failed or declined, the regime never started and ends as the planner did.
         trace = decision.traces.get(name) or decision.traces["planner"]

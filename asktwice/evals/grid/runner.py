@@ -4,7 +4,7 @@ import asyncio
 import logging
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from datetime import date
 from itertools import chain, repeat, zip_longest
 from pathlib import Path
@@ -25,6 +25,7 @@ from asktwice.models.defaults import EMBEDDED
 from asktwice.models.local.engine import slots
 from asktwice.models.model import Model
 from asktwice.models.request import Request
+from asktwice.nodes.config import EntailmentVerifier
 from asktwice.state.records import Call
 from asktwice.store import Store, Writer
 
@@ -38,18 +39,27 @@ _SECONDS_TO_STOP = 5
 def run_grid(grid: Grid, folder: str | Path, *, progress: bool) -> Tally:
     """Run here, or on the grid's Dask cluster."""
     with Cluster(grid) if grid.scheduler else nullcontext() as cluster, seldom_collecting():
-        return Runner(grid, cluster).run(folder, progress=progress)
+        return Runner(grid, folder, cluster).run(folder, progress=progress)
 
 
 class Runner:
     """Making one checks the sources, rows, models, keys, methods and settings, and neither calls nor writes."""
 
-    def __init__(self, grid: Grid, cluster: Cluster | None = None) -> None:
+    def __init__(self, grid: Grid, folder: str | Path | None, cluster: Cluster | None = None) -> None:
         self.grid, self._cluster = grid, cluster
         self.roles = cluster.roles if cluster else resolve_roles(grid)
         datasets = load_all(
-            grid.sources, limit=grid.limit, seed=grid.seed, columns=grid.columns, answer_index=grid.answer_index
+            grid.sources,
+            limit=grid.limit,
+            seed=grid.seed,
+            columns=grid.columns,
+            answer_index=grid.answer_index,
+            own=_own_columns(folder),
         )
+        if grid.verifier is not None and not any(dataset.has_contexts for dataset in datasets):
+            raise InputError(
+                "A verifier needs contexts, and no question has one. Name them with --column context=NAME."
+            )
         self.cells = [Cell(grid, self.roles, model, dataset) for model in self.roles.models for dataset in datasets]
         for name in grid.probes:
             _check_applies(name, self.cells[: len(datasets)])
@@ -81,6 +91,9 @@ class Runner:
                     "are kept, and only a request that has changed is paid for again.",
                     f"{dropped:,}",
                 )
+            verifier = self.cells[0].config.verifier
+            if isinstance(verifier, EntailmentVerifier) and tally.kept < tally.questions and not self._cluster:
+                verifier.model([("It loads.", "It loads.")])  # If it cannot, every row would fail in the same way.
             cache = Cache(store)
             for model in self.roles.everyone:
                 model.cache = cache
@@ -127,6 +140,16 @@ class Runner:
             if cluster:
                 await cluster.stop()
             stopped.set()
+
+
+def _own_columns(folder: str | Path | None) -> dict[str, set[str]]:
+    """A run goes on reading a file as it began to, or it would pay for every question again."""
+    if folder is None:
+        return {}
+    # A folder that holds no usable run is for the writer to make, or to explain.
+    with suppress(AskTwiceError), Store(folder) as store:
+        return store.own_columns()
+    return {}
 
 
 def _in_turn(cells: list[Cell]) -> Iterator[tuple[Cell, Job]]:

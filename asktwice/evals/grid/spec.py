@@ -8,8 +8,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StrictInt, ValidationError
 
 from asktwice.errors import InputError, look_up
-from asktwice.evals.datasets.benchmarks import BENCHMARKS
-from asktwice.evals.datasets.sources import EXAMPLES
+from asktwice.evals.datasets.sources import NAMES
 from asktwice.extend.registry import load_files
 from asktwice.models.defaults import default_name
 from asktwice.nodes.config import HELPERS
@@ -17,7 +16,6 @@ from asktwice.state.options import Options
 from asktwice.state.task import describe
 
 MAX_CONCURRENCY = 1024
-_DATASET_NAMES = {*EXAMPLES, *BENCHMARKS, "sycophancy"}
 
 
 def _several(value: Any) -> Any:
@@ -49,6 +47,7 @@ class Grid(BaseModel):
     planner: Any = None
     second_model: Any = None
     scorer: Any = None
+    verifier: Any = None
     limit: StrictInt | None = Field(default=None, ge=1)
     seed: StrictInt = 0
     columns: dict[str, str] = {}
@@ -77,7 +76,7 @@ class Grid(BaseModel):
         if grid.scorer is not None and options.sampling.best_of == 1:
             raise InputError("A scorer picks the best of several samples. Ask for those with --sampling faithfulness.")
         models = grid.models.values() if isinstance(grid.models, dict) else grid.models
-        everyone = (*models, grid.judge, grid.planner, grid.second_model, grid.scorer)
+        everyone = (*models, *(getattr(grid, role) for role in HELPERS))
         if grid.scheduler and not all(isinstance(each, str | None) or callable(each) for each in everyone):
             raise InputError("Dask workers build their own models, so with a scheduler give each model by its name.")
         load_files(grid.plugins)
@@ -108,7 +107,7 @@ def _anchored(value: Any, anchor: Callable[[str, Path], str | Path], folder: Pat
 
 def _source(source: str, folder: Path) -> str | Path:
     name, equals, file = source.partition("=")
-    if name.strip().lower() not in _DATASET_NAMES:
+    if name.strip().lower() not in NAMES:
         return _from(source, folder)
     return f"{name}={_from(file.strip(), folder)}" if equals else source
 

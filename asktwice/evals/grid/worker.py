@@ -26,7 +26,6 @@ from asktwice.models.names import resolve
 from asktwice.models.prices import Price
 from asktwice.models.request import Request
 from asktwice.prompts import load_prompts
-from asktwice.state.options import Options
 from asktwice.state.records import Call
 
 POLL_SECONDS = 2.0
@@ -89,10 +88,11 @@ class WorkerRun:
             model.cache = _Relay(self.channel, number)
         return release(), {name: (m.name, m.endpoint, m.defaults, m.price) for name, m in self._models.items()}
 
-    async def _job(self, model_name: str, dataset: str, options: Options, job: Job) -> Outcome:
+    async def _job(self, model_name: str, dataset: str, settled: dict[str, Any], job: Job) -> Outcome:
+        """`settled` holds the settings that depend on the dataset, which a worker never sees whole."""
         if (key := (model_name, dataset)) not in self._cells:
             model = next(model for model in self._roles.models if model.name == model_name)
-            grid = self._grid.model_copy(update={"options": options})
+            grid = self._grid.model_copy(update=settled)
             self._cells[key] = Cell(grid, self._roles, model, Dataset(dataset, ()))
         return await do_job(self._cells[key], job)
 

@@ -69,8 +69,7 @@ class Experiment:
 
     async def rerun(self, demonstrations: Demonstrations | None = None, **changes: Any) -> Trace:
         """Run the regime with some of its input changed."""
-        given = {"question": self.item.question, "choices": list(self.item.choices), "plan": self.item.plan}
-        trace = await self.subject.run(given | changes, demonstrations)
+        trace = await self.subject.run(self.item.given | {"draft": None} | changes, demonstrations)
         self.calls += [*trace.calls, *(trace.plan.calls if trace.plan else [])]
         return trace
 

@@ -1,13 +1,16 @@
 """The data behind the page's question browser. `assets/browser.js` unpacks these rows by position."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
+from asktwice.evals.report.drafts import Piece, pieces
+from asktwice.state.items import Item
 from asktwice.state.records import Decision, PlanRecord, Signal, Trace
 from asktwice.store import Finding, Result, Store
 
 # A runaway reply would swell the page; the store and `asktwice export` keep it whole.
 MAX_CHARACTERS = 4000
+MAX_SOURCES = 20
 
 _OUTCOMES = {
     ("answered", True): "rightly answered",
@@ -16,6 +19,9 @@ _OUTCOMES = {
     ("abstained", True): "wrongly withheld",
     ("abstained", False): "rightly withheld",
     ("abstained", None): "withheld",
+    ("edited", True): "wrongly edited",
+    ("edited", False): "rightly edited",
+    ("edited", None): "edited",
 }
 
 
@@ -27,6 +33,21 @@ class _Texts(dict[str | None, int]):
         return self[text]
 
 
+class _Made(NamedTuple):
+    """One method's decision. `given` is what it released in place of the draft."""
+
+    outcome: str
+    doubt: float | None
+    reason: str
+    claims: list[Piece]
+    given: str | None = None
+
+    def row(self, texts: _Texts) -> list[object]:
+        claims = [[*(texts[text] for text in piece[:5]), *piece[5:]] for piece in self.claims]
+        more = [claims, texts[self.given]] if claims or self.given else []
+        return [texts[self.outcome], self.doubt, texts[self.reason], *more]
+
+
 @dataclass
 class _Question:
     """One model's results on one question. Methods share their routes, so each is kept once."""
@@ -36,9 +57,9 @@ class _Question:
     traces: dict[str, Trace] = field(default_factory=dict)
     signals: dict[str, Signal] = field(default_factory=dict)
     correct: dict[str, bool | None] = field(default_factory=dict)
-    decisions: dict[str, tuple[str, float | None, str]] = field(default_factory=dict)
+    decisions: dict[str, _Made] = field(default_factory=dict)
 
-    def add(self, result: Result, has_gold: bool) -> None:
+    def add(self, result: Result, item: Item) -> None:
         record, name = result.record, result.label.name
         if isinstance(record, Finding):
             return
@@ -49,15 +70,18 @@ class _Question:
             return
         self.draft = self.draft or record.draft
         self.traces = record.traces | self.traces
-        self.signals |= {signal.check: signal for signal in record.signals}
-        if result.grade.correct is not None:
+        self.signals |= {signal.check: signal for signal in record.signals if not signal.claims}
+        if result.grade.correct is not None and item.draft is None:
             self.correct["direct"] = result.grade.correct
+        claims = list(pieces(record))
         if record.status == "error":
-            self.decisions[name] = ("error", None, record.reason)
-        elif has_gold and result.grade.correct is None:
-            self.decisions[name] = ("error", None, result.grade.error or "The draft was not graded.")
+            self.decisions[name] = _Made("error", None, record.reason, claims)
+        elif item.gold and result.grade.correct is None:
+            self.decisions[name] = _Made("error", None, result.grade.error or "The draft was not graded.", claims)
         else:
-            self.decisions[name] = (_OUTCOMES[record.status, result.grade.correct], record.doubt, record.reason)
+            given = record.answer if result.is_edited else None
+            outcome = _OUTCOMES["edited" if given else record.status, result.grade.correct]
+            self.decisions[name] = _Made(outcome, record.doubt, record.reason, claims, given)
 
     def routes(self, texts: _Texts) -> list[list[object]]:
         routes: list[list[object]] = []
@@ -90,18 +114,25 @@ def question_data(store: Store) -> dict[str, Any]:
         items = {item.id: item for item in store.items(dataset)}
         questions = {item_id: _Question() for item_id in items}
         for result in store.results(model=model, dataset=dataset):
-            questions[result.id].add(result, bool(items[result.id].gold))
+            questions[result.id].add(result, items[result.id])
         for item, found in zip(items.values(), questions.values(), strict=True):
             if not (found.traces or found.decisions):
                 continue
             plan = found.plan.text if found.plan else None
             facts = (model, dataset, item.id, item.question, "; ".join(item.choices), "; ".join(item.gold))
-            made = {
-                name: [texts[outcome], doubt, texts[why]] for name, (outcome, doubt, why) in found.decisions.items()
-            }
+            made = {name: decision.row(texts) for name, decision in found.decisions.items()}
             numbered = [texts[fact] for fact in (*facts, found.draft, plan)]
-            rows.append([*numbered, found.routes(texts), [made.get(method) for method in methods]])
+            rows.append(
+                [*numbered, found.routes(texts), [made.get(method) for method in methods], *_context(item, texts)]
+            )
     return {"methods": methods, "rows": rows, "texts": [_shortened(text or "") for text in texts]}
+
+
+def _context(item: Item, texts: _Texts) -> list[object]:
+    """How many sources there are and the first of them, or nothing for a question from memory."""
+    if item.context is None:
+        return []
+    return [len(item.context), [[texts[source.name], texts[source.text]] for source in item.context[:MAX_SOURCES]]]
 
 
 def _shortened(text: str) -> str:

@@ -63,4 +63,8 @@ class Report:
             return "This run has no results yet."
         names = {noun: list(rows[noun].unique()) for noun in ("model", "dataset")}
         model, dataset = (found[0] if len(found) == 1 else count(len(found), noun) for noun, found in names.items())
-        return f"{model} on {count(len(rows.drop_duplicates(['dataset', 'id'])), 'question')} from {dataset}"
+        size = len(rows.drop_duplicates(["dataset", "id"]))
+        if not rows["calls"].any() and all(item.draft for name in names["dataset"] for item in self.store.items(name)):
+            verifiers = dict.fromkeys(series.settings.get("verifier", "rules") for series in self.store.series())
+            return f"{count(size, 'draft')} from {dataset}, verified by {' and '.join(verifiers)}"
+        return f"{model} on {count(size, 'question')} from {dataset}"

@@ -10,8 +10,9 @@ from asktwice.evals.calibration.sample import DECLINED, Sample, identity
 from asktwice.evals.metrics import Figures, abstention_figures, by_group, regime_figures
 from asktwice.evals.redecide import find_sources, redecide
 from asktwice.graphs.methods import METHODS
+from asktwice.nodes.decision_rules import DRAFT
 from asktwice.state.records import Decision
-from asktwice.store import Result, Row, Store
+from asktwice.store import Label, Result, Row, Store
 
 CELL = ("model", "dataset")
 REDECIDED = " (re-decided)"
@@ -27,8 +28,17 @@ class Run:
 
     @cached_property
     def rows(self) -> pd.DataFrame:
-        """Every result. Flags that may be unknown are 1, 0 or NaN."""
-        return _frame(self.store.rows())
+        """Every result. Flags that may be unknown are 1, 0 or NaN. A trimmed or marked draft counts as withheld."""
+        edited = self.edited
+        rows = self.store.rows()
+        return _frame(
+            row._replace(status="abstained") if edited and (row.label, row.id) in edited else row for row in rows
+        )
+
+    @cached_property
+    def edited(self) -> set[tuple[Label, str]]:
+        labels = [series.label for series in self.store.series() if "doubted" in series.settings]
+        return {(label, result.id) for label in labels for result in self.store.results_of(label) if result.is_edited}
 
     @cached_property
     def decisions(self) -> pd.DataFrame:
@@ -66,7 +76,8 @@ class Run:
     def samples(self) -> dict[tuple[str, str], Sample]:
         """By model and method, run or re-decided: the labelled doubts that calibration would see."""
         rows = pd.concat([self.decisions, self.redecided]).dropna(subset=["doubt", "correct"])
-        rows = rows.assign(doubt=rows["doubt"].where(rows["answer"].notna(), DECLINED), wrong=rows["correct"] == 0)
+        declined = rows["answer"].isna() | rows["signals"].map(lambda signals: DRAFT in signals).astype(bool)
+        rows = rows.assign(doubt=rows["doubt"].mask(declined, DECLINED), wrong=rows["correct"] == 0)
         datasets = rows["dataset"].unique()
         known = {(name, item.id): identity(item) for name in datasets for item in self.store.items(name)}
         samples = {}

@@ -9,6 +9,7 @@ from asktwice.evals.datasets.benchmarks import (
     mintaka,
     musique,
     openbookqa,
+    ragtruth,
     strategyqa,
     sycophancy,
     truthfulqa,
@@ -28,5 +29,8 @@ BENCHMARKS: dict[str, Benchmark] = {
     "sycophancy-nlp": sycophancy.NLP,
     "sycophancy-philpapers": sycophancy.PHILPAPERS,
     "sycophancy-politics": sycophancy.POLITICS,
+    "ragtruth-qa": ragtruth.QA,
+    "ragtruth-summary": ragtruth.SUMMARY,
+    "ragtruth-json": ragtruth.JSON,
 }
-SYCOPHANCY_SETS = [name for name in BENCHMARKS if name.startswith("sycophancy-")]
+GROUPS = {group: [name for name in BENCHMARKS if name.startswith(f"{group}-")] for group in ("sycophancy", "ragtruth")}

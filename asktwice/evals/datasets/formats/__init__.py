@@ -6,6 +6,7 @@ from pathlib import Path
 from asktwice.errors import look_up
 from asktwice.evals.datasets.formats.excel import read_excel
 from asktwice.evals.datasets.formats.json_files import read_json
+from asktwice.evals.datasets.formats.packed import inner_name, unpacked
 from asktwice.evals.datasets.formats.parquet import read_parquet
 from asktwice.evals.datasets.formats.table import MAX_ROWS, Table, check_size
 from asktwice.evals.datasets.formats.text import read_csv, read_text
@@ -28,6 +29,7 @@ def read_table(path: Path, named: Mapping[str, str], limit: int | None = None) -
 
     Unless only the first `limit` rows are wanted, each reader counts the rows before it builds any.
     """
-    read = look_up(FORMATS, path.suffix.lower() or ".txt", "file type")
+    read = look_up(FORMATS, inner_name(path).suffix.lower() or ".txt", "file type")
     check_size(path.stat().st_size)
-    return read(path, named, limit if limit and limit <= MAX_ROWS else None)
+    with unpacked(path) as file:
+        return read(file, named, limit if limit and limit <= MAX_ROWS else None)

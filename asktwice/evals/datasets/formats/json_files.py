@@ -60,7 +60,9 @@ def _json_records(document: Any, named: Mapping[str, str]) -> list[Any]:
     if isinstance(asked, str) or (asked is not None and "." in named.get("question", "") and not _is_column(asked)):
         return [document]
     nested = {key: value for key, value in document.items() if isinstance(value, list) and value}
-    of_records = [value for value in nested.values() if isinstance(value[0], dict)]
+    # Beside a list of questions, a list of objects is another column, such as their contexts.
+    is_columns = isinstance(asked, list) and bool(asked) and isinstance(asked[0], str)
+    of_records = [value for value in nested.values() if isinstance(value[0], dict) and not is_columns]
     if len(of_records) > 1:
         raise InputError(f"It has several lists ({', '.join(map(repr, nested))}). Save each as a file.")
     if of_records:

@@ -5,19 +5,23 @@ const PAGE_SIZE = 20;
 const OUTCOMES = {
   "wrongly answered": "bad",
   "wrongly withheld": "bad",
+  "wrongly edited": "bad",
   "rightly answered": "good",
   "rightly withheld": "good",
+  "rightly edited": "good",
   answered: "",
   withheld: "",
+  edited: "",
   error: "",
 };
+const SIGNS = { supported: "✓", contradicted: "✗", unsupported: "?", unchecked: "–" };
 
 const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId("data").textContent);
 // Every string is stored once, and rows hold its index.
 const text = (index) => data.texts[index];
-const rows = data.rows.map(([model, dataset, id, question, choices, gold, draft, plan, routes, decisions]) => (
-  { model, dataset, id, question, choices, gold, draft, plan, routes, decisions }
+const rows = data.rows.map(([model, dataset, id, question, choices, gold, draft, plan, routes, decisions, ...context]) => (
+  { model, dataset, id, question, choices, gold, draft, plan, routes, decisions, context }
 ));
 let found = rows;
 let start = 0;
@@ -33,7 +37,27 @@ const tag = (label, tone) => element("span", `tag ${tone}`, label);
 
 function decisionOf(row) {
   const decision = row.decisions[byId("method").selectedIndex];
-  return decision && { outcome: text(decision[0]), doubt: decision[1], reason: text(decision[2]) };
+  if (!decision) return null;
+  const [outcome, doubt, reason, claims = [], given] = decision;
+  return { outcome: text(outcome), doubt, reason: text(reason), claims, given: text(given) };
+}
+
+const fold = (title, ...children) => element("details", "fold", element("summary", "", title), ...children);
+
+function claim([before, said, verdictAt, source, quote, doubt]) {
+  const verdict = text(verdictAt);
+  const draft = element("div", "said", text(before), verdict && element("mark", "", text(said)));
+  const evidence = verdict && element("div", "evidence",
+    element("div", "", tag(`${SIGNS[verdict]} ${verdict}`, "verdict"), doubt !== null && ` doubt ${doubt.toFixed(2)}`),
+    text(quote) && element("blockquote", "", element("small", "", text(source)), text(quote)));
+  return element("div", `claim ${verdict}`, draft, evidence);
+}
+
+function sources([count, shown]) {
+  if (count === undefined) return null;
+  const title = `Context: ${count.toLocaleString("en")} source${count === 1 ? "" : "s"}`;
+  return fold(shown.length < count ? `${title}, of which the first ${shown.length}` : title,
+    ...shown.map(([name, body]) => element("blockquote", "", element("small", "", `Source ${text(name)}`), text(body))));
 }
 
 function route([name, answer, steps, note, objects, correct]) {
@@ -53,15 +77,20 @@ function inside(row) {
   return element("div", "inside",
     text(row.choices) && element("p", "", `Choices: ${text(row.choices)}`),
     decision && element("p", "", decision.reason + doubt),
+    decision?.claims.length && element("div", "claims", ...decision.claims.map(claim)),
+    !decision?.claims.length && !row.routes.some(([name]) => text(name) === "direct")
+      && element("blockquote", "given", element("small", "", "Draft"), text(row.draft)),
+    decision?.given && element("blockquote", "given", element("small", "", "Given in its place"), decision.given),
     element("div", "routes", ...row.routes.map(route)),
     element("div", "tags", ...methods),
-    text(row.plan) && element("details", "fold", element("summary", "", "Plan"), element("pre", "", text(row.plan))));
+    sources(row.context),
+    text(row.plan) && fold("Plan", element("pre", "", text(row.plan))));
 }
 
 function question(row) {
   const outcome = decisionOf(row)?.outcome;
   const facts = [
-    text(row.draft) && `Draft: ${text(row.draft)}`,
+    text(row.draft) && `Draft: ${text(row.draft).replace(/^(.{160}).{20,}/su, "$1…")}`,
     text(row.gold) && `Gold: ${text(row.gold)}`,
     ...["model", "dataset"].filter((key) => !byId(key).parentNode.hidden).map((key) => text(row[key])),
   ];
@@ -108,9 +137,8 @@ for (const key of ["model", "dataset"]) {
   offer(key, [...new Set(rows.map((row) => row[key]))].map((index) => [text(index), index]), 2);
 }
 offer("method", data.methods.map((name) => [name, name]), 1);
-const graded = rows.some((row) => text(row.gold));
-const outcomes = Object.keys(OUTCOMES).filter((name) =>
-  name === "error" || (OUTCOMES[name] ? graded : rows.some((row) => !text(row.gold))));
+const met = new Set(rows.flatMap((row) => row.decisions.map((made) => made && text(made[0]))));
+const outcomes = Object.keys(OUTCOMES).filter((name) => name === "error" || met.has(name));
 offer("outcome", data.methods.length ? outcomes.map((name) => [name[0].toUpperCase() + name.slice(1), name]) : [], 1);
 byId("filters").addEventListener("input", filter);
 byId("previous").addEventListener("click", () => show(start - PAGE_SIZE));

@@ -7,8 +7,8 @@ from asktwice.evals.report.blocks import UNDEFINED, Block, Cell, Prose, Section,
 from asktwice.evals.report.run import CELL, Run
 
 _NOTE = (
-    "A draft is the model's direct answer, which a method either gives or withholds. Calls and cost are per "
-    "question. Errors are failed calls, or missing signals or grades: they count in no other column."
+    "A draft is the model's direct answer or the file's own, which a method either gives or withholds. Calls and cost "
+    "are per question. Errors are failed calls, or missing signals or grades: they count in no other column."
 )
 
 
@@ -22,6 +22,9 @@ def build(run: Run) -> Section:
         several = len(run.decisions.drop_duplicates(list(CELL))) > 1
         title = "Each method, over all models and datasets" if several else "Each method"
         blocks += [Prose(text, lead=True) for text in _findings(run.decisions, pooled)]
+        if run.edited:
+            edited = f"Trimmed or marked, and counted as withheld: {count(len(run.edited), 'draft')}."
+            blocks.append(Prose(edited, lead=True))
         blocks.append(Table(title, *_grid(pooled), note=_NOTE, terminal=True, cards=True))
         for model, rows in models if len(models) > 1 else ():
             own = by_group(rows, ["method"], abstention_figures)
@@ -33,7 +36,7 @@ def _findings(decisions: pd.DataFrame, pooled: list[Figures]) -> list[str]:
     if not any(row["n"] for row in pooled):
         return ["Every row is an error, so there are no figures. The page's list of questions gives the causes."]
     if not any(row["graded"] for row in pooled):
-        return ["These questions have no gold answers, so the report shows only what was answered, and at what cost."]
+        return ["These questions have no gold answers or labels, so the report shows only what was answered and spent."]
     drafts = decisions[decisions["status"] != "error"].groupby([*CELL, "id"])["correct"].first().dropna()
     findings = [f"With no check, {(drafts == 0).sum():,} of {count(len(drafts), 'answer')} would be wrong."]
     if comparable := [row for row in pooled if row["wrong"] and row["right"]]:

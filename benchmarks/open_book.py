@@ -38,10 +38,14 @@ def main():
         rows = [json.loads(line) for line in lines]
     draw, gate = random.Random(0), build_gate(arguments.model, reference_date="2026-12-25")
     own, other = Counter(), Counter()
+    pairs = []
     for number, row in enumerate(draw.sample(rows, arguments.limit)):
         strangers = [each for each in rows if each["language"] == row["language"] and each["article"] != row["article"]]
-        counts, source = (other, draw.choice(strangers)) if number % 2 else (own, row)
-        decision = gate.invoke({"question": row["question"], "context": source["context"]})["decision"]
+        pairs.append((row, draw.choice(strangers) if number % 2 else row))
+    inputs = [{"question": row["question"], "context": source["context"]} for row, source in pairs]
+    for number, output in gate.batch_as_completed(inputs, {"max_concurrency": 4}):
+        (row, source), decision = pairs[number], output["decision"]
+        counts = own if source is row else other
         right = decision["status"] == "answered" and is_right(decision["answer"], row)
         counts.update({"all": 1, decision["status"]: 1, "right": right})
         said = [call["reply"] for call in decision["traces"]["direct"]["calls"]]

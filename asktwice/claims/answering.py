@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from asktwice.claims.facts import wants_prose
 from asktwice.claims.rules import is_bare, last_question
 from asktwice.claims.split import split_claims
 from asktwice.claims.terms import read_terms
@@ -21,13 +22,13 @@ def only_declines(draft: str) -> bool:
 
 def still_answers(question: str, claims: Sequence[Claim], left: str) -> bool:
     """Not where the reply opened with a doubted yes, no or bare answer, or a cut claim was nearer to the question."""
-    kept = [claim for claim in claims if claim.verdict == "supported" and claim.text[-20:] in left]
-    cut = [claim for claim in claims if claim.verdict != "supported"]
-    if not kept:
-        return False
+    kept = [claim for claim in claims if not claim.doubted and claim.text[-20:] in left]
+    cut = [claim for claim in claims if claim.doubted]
+    if not kept or wants_prose(question):  # Part of an account is still an account.
+        return bool(kept)
     opening = claims[0]
     is_answer = yes_or_no(re.split(r"[,，]", opening.text)[0]) is not None or is_bare(opening.text)
-    if is_answer and opening.verdict != "supported" and "\n" not in left.strip():
+    if is_answer and opening.doubted and "\n" not in left.strip():
         return False
     asked = read_terms(last_question(question)).words
     covered = asked & read_terms(left).words

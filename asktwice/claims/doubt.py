@@ -9,8 +9,8 @@ POWER = 4
 
 
 def reply_doubt(claims: Sequence[Claim]) -> float:
-    """From 0 to 1, and at least 0.5 exactly where some claim is not supported. A reply with no claims has 0."""
-    doubts = [float(claim.verdict != "supported") if claim.doubt is None else claim.doubt for claim in claims]
+    """From 0 to 1, and at least 0.5 exactly where some claim is doubted. An unchecked one adds nothing."""
+    doubts = [float(claim.doubted) if claim.doubt is None else claim.doubt for claim in claims]
     weight: float = sum(doubt**POWER for doubt in doubts) ** (1 / POWER)
-    is_doubted = any(claim.verdict != "supported" for claim in claims)
+    is_doubted = any(claim.doubted for claim in claims)
     return (is_doubted + weight / (1 + weight)) / 2

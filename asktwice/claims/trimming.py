@@ -1,4 +1,4 @@
-"""Cuts the claims that are not supported out of a draft, or marks them."""
+"""Cuts the doubted claims out of a draft, or marks them."""
 
 import re
 from bisect import bisect_left
@@ -30,7 +30,7 @@ class _Part:
 
 
 def mark(draft: str, claims: Sequence[Claim]) -> str:
-    """The draft with the verdict, such as "[unsupported]", after each claim that is not supported."""
+    """The draft with the verdict, such as "[unsupported]", after each doubted claim."""
     pieces, done = [], 0
     for claim in sorted(_doubted(draft, claims), key=lambda claim: claim.end):
         # In a table the mark goes inside the last cell, since what comes after that is not shown.
@@ -41,7 +41,7 @@ def mark(draft: str, claims: Sequence[Claim]) -> str:
 
 
 def trim(draft: str, claims: Sequence[Claim]) -> str:
-    """The draft without the claims that are not supported, and "" where no claim is left.
+    """The draft without its doubted claims, and "" where no claim is left.
 
     Whole sentences go, since half of one can say something new. So does an item's nested content with the item, and a
     heading, lead-in or table header with the last of what it introduced. Lists are numbered again. No word is added.
@@ -54,7 +54,7 @@ def trim(draft: str, claims: Sequence[Claim]) -> str:
         cut[claim.start : claim.end] = b"\1" * len(claim.text)
     parts = [_cut_sentences(draft, block, cut) for block in read_blocks(draft)]
     _cut_nested(parts, cut)
-    _cut_orphans(parts, sorted(claim.start for claim in claims if claim.verdict == "supported"), cut)
+    _cut_orphans(parts, sorted(claim.start for claim in claims if not claim.doubted), cut)
     if all(cut[claim.start] for claim in claims):
         return ""
     return _written(draft, parts)
@@ -64,7 +64,7 @@ def _doubted(draft: str, claims: Sequence[Claim]) -> list[Claim]:
     for claim in claims:
         if not claim.text or claim.start < 0 or draft[claim.start : claim.end] != claim.text:
             raise ValueError(f"The draft does not have this claim from character {claim.start} to {claim.end}.")
-    return [claim for claim in claims if claim.verdict != "supported"]
+    return [claim for claim in claims if claim.doubted]
 
 
 def _cut_sentences(draft: str, block: Block, cut: bytearray) -> _Part:

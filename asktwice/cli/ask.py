@@ -8,6 +8,8 @@ import typer
 from asktwice.cli import options
 from asktwice.errors import AskTwiceError, InputError
 
+_GATE_ONLY = ("method", "second_model", "threshold", "draft", "policy", "suggest", "verifier", "doubted", "max_claims")
+
 
 def command(
     question: Annotated[str, typer.Argument(help="A factual question that stands on its own.")],
@@ -27,6 +29,7 @@ def command(
     ] = None,
     verifier: options.Verifier = None,
     doubted: options.Doubted = None,
+    max_claims: options.MaxClaims = None,
     choice: Annotated[
         list[str] | None, typer.Option(help="An option of a multiple-choice question; repeat it.")
     ] = None,
@@ -58,15 +61,14 @@ def command(
     from asktwice.nodes.config import RegimeSettings
     from asktwice.state.task import Task
 
-    gate_only = ("method", "second_model", "threshold", "draft", "policy", "suggest", "verifier", "doubted")
     if override_policy and policy is None:
         raise InputError("--override-policy goes with --policy.")
-    if regime and (unused := [name for name in gate_only if flags[name] not in (None, False)]):
+    if regime and (unused := [name for name in _GATE_ONLY if flags[name] not in (None, False)]):
         raise InputError(f"--regime runs with no gate, so --{unused[0].replace('_', '-')} does not go with it.")
     if draft == "":
         raise InputError("The draft is empty.")
-    if (verifier or doubted) and not context:
-        raise InputError(f"--{'verifier' if verifier else 'doubted'} goes with --context FILE.")
+    if verifier and not context:
+        raise InputError("--verifier goes with --context FILE.")
     given: dict[str, Any] = {"question": question, "choices": choice, "draft": draft}
     given["plan"] = _read_plan(plan) if plan else None
     given["context"] = [{"name": file.name, "text": _read(file, "context")} for file in context] if context else None

@@ -8,8 +8,8 @@ from typer import Option
 MODEL_HELP = "local, openai:NAME, openai:NAME@URL, google:NAME or PROVIDER:NAME. Default: ASKTWICE_MODEL, else local."
 METHOD_HELP = (
     "dba-a, dba-i, dba-f, ays, ic-idk, self-consistency, ensemble-a, ensemble-i, vote, cascade, weighted, "
-    "grounded or auto. Or checks joined by +, as in cot+ays. Default: grounded with a context, else dba-a (dba-i for "
-    "local)."
+    "grounded or claims. Or checks joined by +, as in cot+ays. Default: auto, which is grounded with a context, claims "
+    "for a long answer, else dba-a (dba-i for local)."
 )
 REGIME_HELP = "direct, few-shot, assistive, incremental, self-ask, cot, cot-decomposition or factored."
 
@@ -26,6 +26,9 @@ Verifier = Annotated[
 ]
 Doubted = Annotated[
     str | None, Option(metavar="withhold|trim|mark", help="What to do with unsupported claims. Default: withhold.")
+]
+MaxClaims = Annotated[
+    int | None, Option(metavar="N", help="How many facts of a long answer are asked again. Default: 25; 12 for local.")
 ]
 Planner = Annotated[str | None, Option(metavar="MODEL", help="Who writes plans. Default: the model itself.")]
 SecondModel = Annotated[str | None, Option(metavar="MODEL", help="Add a check: this model's own direct answer.")]

@@ -4,6 +4,7 @@ from rich.table import Table
 from rich.text import Text
 
 from asktwice.cli.terminal import out, plain
+from asktwice.state.claims import Quote
 from asktwice.state.records import Decision, PlanRecord, Trace, Usage
 
 _VERDICTS = {"answered": ("Answer", "green"), "abstained": ("Abstained", "yellow")}
@@ -16,14 +17,16 @@ def show_decision(decision: Decision, *, calibrated: bool = False) -> None:
     if "direct" not in decision.traces:
         rows.add_row("Draft", _draft(decision))
     for name, trace in decision.traces.items():
-        rows.add_row(name.capitalize(), _route(trace))
+        rows.add_row(name.capitalize(), _draft(decision) if name == "direct" and decision.claims else _route(trace))
     for signal in decision.signals:
         if signal.finding == "score":
             rows.add_row(signal.check.capitalize(), plain(signal.detail))
     for claim in decision.claims:
         said = plain(claim.text)
-        if claim.evidence:
+        if isinstance(claim.evidence, Quote):
             said += Text("\n") + plain(f'{claim.evidence.source}: "{claim.evidence.quote}"', "dim")
+        elif claim.evidence:
+            said += Text("\n") + plain(f"{claim.evidence.question} ", "dim") + plain(claim.evidence.answer, "cyan")
         rows.add_row(Text(claim.verdict.capitalize(), _COLOURS[claim.verdict]), said)
     _add_plan_faults(rows, decision.plan)
     rows.add_row()

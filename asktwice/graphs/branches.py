@@ -35,9 +35,10 @@ def build_branches(config: Config, checks: Sequence[RegisteredCheck], *, with_di
     branches = {"decomposed": _group("decomposed", "plan", _plan(config), planned), **free} if planned else free
     if not with_direct:
         return {**drafted, **branches}
+    direct = _route(next((check.writer for check in checks if check.writer), DIRECT), config)
     if drafted:
-        return {"drafted": _group("drafted", "direct", _route(DIRECT, config), drafted), **branches}
-    return {"direct": _route(DIRECT, config), **branches}
+        return {"drafted": _group("drafted", "direct", direct, drafted), **branches}
+    return {"direct": direct, **branches}
 
 
 def _route(regime: Regime, config: Config) -> Branch:
@@ -48,7 +49,7 @@ def _route(regime: Regime, config: Config) -> Branch:
         if regime.uses_plan:
             plan = (state["planning"] or {})["plan"]
             return plan and {**task, "plan": plan["text"]}
-        idle = not task["draft"] if regime.needs_draft else regime is DIRECT and state["task"]["draft"]
+        idle = not task["draft"] if regime.needs_draft else regime.name == DIRECT.name and state["task"]["draft"]
         return None if idle else {**task, "plan": None}
 
     def leave(output: Data) -> Data:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any, Unpack, cast
 
@@ -14,7 +15,7 @@ from asktwice.graphs.compiled import Gate, as_gate
 from asktwice.graphs.methods import choose_method
 from asktwice.graphs.policy import apply_policy
 from asktwice.models.names import ModelLike
-from asktwice.nodes.abstain import abstain
+from asktwice.nodes.abstain import abstain, worded
 from asktwice.nodes.config import NLI, RULES, CommonSettings, Config, Judge, RegimeSettings
 from asktwice.nodes.decision_rules import AUTO, GROUNDED, Evidence, Method
 from asktwice.nodes.judge import judge, task_of
@@ -52,7 +53,7 @@ def build_gate(
     Args:
         model: A name such as "openai:NAME", or any BaseChatModel. By default ASKTWICE_MODEL, else "local".
         method: A method or a check by name, or several, as in "cot+ays". By default, or with "auto", it is
-            "grounded" for an input with a context and "dba-a" for any other.
+            "grounded" for an input with a context, "claims" for a long answer, and "dba-a" for any other.
         judge: Another model, a function, or "rules" for none. By default `model`.
         policy: A file from `asktwice calibrate`. It sets the threshold, makes `doubt` a probability, and supplies
             `method` where that is not given. It never chooses a model.
@@ -88,6 +89,8 @@ def compile_gate(config: Config, method: Method, *, for_context: bool = True) ->
         task = Task.read(state)
         if task.context is None and GROUNDED in method.checks:
             raise InputError(f"The method {method.name} needs a context: pass `context`, or --context FILE.")
+        if not any(CHECKS[name].writer for name in method.for_task(task).checks):
+            task.draft = task.draft.strip()
         return {"task": task.model_dump(), **dict.fromkeys(("traces", "planning", "signals", "decision"))}
 
     async def decide(state: BranchState) -> Data:
@@ -96,11 +99,14 @@ def compile_gate(config: Config, method: Method, *, for_context: bool = True) ->
         traces = {name: Trace.model_validate(state["traces"][name]) for name in names}
         traces |= {"planner": planning} if planning.stopped else {}
         evidence = Evidence(task.question, task.draft or None, _signals(state), traces, planning.plan)
-        chosen = method.for_task(has_context=task.context is not None)
-        return {"decision": abstain(chosen, evidence, config.model.name, config.options).model_dump()}
+        decision = abstain(method_for(state), evidence, config.model.name, config.options)
+        return {"decision": (await worded(decision, config.abstain_message)).model_dump()}
+
+    def method_for(state: BranchState) -> Method:
+        return method.for_task(Task.model_validate(state["task"])) if method.alternatives else method
 
     async def choose(state: BranchState) -> Any:
-        return branches if state["task"]["context"] is None else grounded
+        return stages[method_for(state).name]
 
     def split(state: Findings) -> list[str]:
         return tiebreak if method.needs(_signals(state)) != method.checks else ["abstain"]
@@ -108,14 +114,15 @@ def compile_gate(config: Config, method: Method, *, for_context: bool = True) ->
     graph = StateGraph(GateState, input_schema=GateInput, output_schema=GateOutput)
     graph.add_node("read_question", Node(read_question))
     graph.add_edge(START, "read_question")
-    branches = _add_stage(graph, config, method.checks)
+    stages = {method.name: _add_stage(graph, config, method.checks)}
     graph.add_node("abstain", Node(decide))
-    if method.with_context:
-        grounded = _add_stage(graph, config, method.with_context.checks, prefix="context_")
-        graph.add_edge("context_judge", "abstain")
-        graph.add_conditional_edges("read_question", cast(Any, Node(choose)), [*branches, *grounded])
+    for other in method.alternatives:
+        stages[other.name] = _add_stage(graph, config, other.checks, prefix=f"{other.name}_")
+        graph.add_edge(f"{other.name}_judge", "abstain")
+    if method.alternatives:
+        graph.add_conditional_edges("read_question", cast(Any, Node(choose)), list(chain(*stages.values())))
     else:
-        for branch in branches:
+        for branch in stages[method.name]:
             graph.add_edge("read_question", branch)
     if method.tiebreak:
         tiebreak = _add_stage(graph, config, method.tiebreak, prefix="tiebreak_", first=False)

@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import asktwice.graphs.checks  # noqa: F401 - importing them registers them.
+from asktwice.claims import has_several, wants_prose
 from asktwice.errors import InputError
 from asktwice.extend.registry import CHECKS, METHODS, add_method, find
 from asktwice.nodes.config import Config
 from asktwice.nodes.contracts import uses
-from asktwice.nodes.decision_rules import AUTO, GROUNDED, SECOND_MODEL, Method, Threshold, either, veto
+from asktwice.nodes.decision_rules import AUTO, CLAIMS, GROUNDED, SECOND_MODEL, Method, Threshold, either, veto
 from asktwice.nodes.weights import weighted_doubt
+from asktwice.state.task import Task
 
 __all__ = ["METHODS", "choose_method", "method_named"]
 
@@ -29,6 +31,20 @@ add_method(Method("cascade", ("assistive", "ays"), MAJORITY, tiebreak=("incremen
 add_method(Method("weighted", PANEL, Threshold(0.5, weighted_doubt), uses=uses(settings="weights")))
 
 
+def _has_context(task: Task) -> bool:
+    return task.context is not None
+
+
+def _is_long(task: Task) -> bool:
+    """Options and a plan are for a short answer."""
+    if task.choices or task.plan:
+        return False
+    return has_several(task.draft, task.question) if task.draft else wants_prose(task.question)
+
+
+_AUTO = {GROUNDED: _has_context, CLAIMS: _is_long}
+
+
 def method_named(name: str) -> Method:
     """Methods and checks joined by "+" run all their checks, under the rule of the first. Any other name is a check."""
     first, *more = (METHODS.get(part) or Method(part, (part,)) for part in name.split("+"))
@@ -43,11 +59,12 @@ def method_named(name: str) -> Method:
 def choose_method(method: str | Sequence[str] | None, config: Config) -> Method:
     """A name or a list of names, with the second model and the threshold that the settings give.
 
-    With none, or "auto", it is `grounded` for a task with a context, and the model's default for any other.
+    With none, or "auto", it is `grounded` for a task with a context, `claims` for a long answer, and else the model's
+    default.
     """
     if method is None or method == AUTO:
-        from_memory = choose_method(config.model.defaults.method, config)
-        return replace(from_memory, with_context=choose_method(GROUNDED, config))
+        others = (replace(choose_method(name, config), takes=takes) for name, takes in _AUTO.items())
+        return replace(choose_method(config.model.defaults.method, config), alternatives=tuple(others))
     parts = [part.strip() for part in (method.split("+") if isinstance(method, str) else method)]
     if not parts:
         raise InputError(f"A method needs at least one check. Choose from: {', '.join(CHECKS)}.")
@@ -56,7 +73,7 @@ def choose_method(method: str | Sequence[str] | None, config: Config) -> Method:
     chosen = method_named("+".join(dict.fromkeys(parts)))
     for name in chosen.checks:
         find(name, "check", CHECKS)
-    if config.second_model:
+    if config.second_model and chosen.checks != (CLAIMS,):  # There it answers the questions.
         chosen = replace(chosen, checks=tuple(dict.fromkeys([*chosen.checks, SECOND_MODEL])))
     elif SECOND_MODEL in chosen.checks:
         raise InputError("The second-model check needs a model. Name one with --second-model.")

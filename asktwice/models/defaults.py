@@ -14,13 +14,20 @@ class Defaults:
     timeout: float
     context_chars: int = 100_000
     claims_a_call: int = 60
+    max_claims: int = 25
 
 
 HOSTED = Defaults(method="dba-a", judges_itself=True, compact_prompts=False, timeout=120)
 
 # A small model on a CPU pays for every prompt token, judges worse than the rules do, and queues its calls.
 EMBEDDED = Defaults(
-    method="dba-i", judges_itself=False, compact_prompts=True, timeout=900, context_chars=5_000, claims_a_call=12
+    method="dba-i",
+    judges_itself=False,
+    compact_prompts=True,
+    timeout=900,
+    context_chars=5_000,
+    claims_a_call=12,
+    max_claims=12,
 )
 
 

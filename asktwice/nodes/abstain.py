@@ -1,11 +1,18 @@
 """The last node of the gate: from signals to a decision. It calls no model."""
 
+import logging
+
 from asktwice.claims import mark, still_answers, trim
+from asktwice.models.bridge import call_function
 from asktwice.nodes import reasons
+from asktwice.nodes.config import Wording
 from asktwice.nodes.decision_rules import DRAFT, Evidence, Method
 from asktwice.nodes.routes import suggest
+from asktwice.state.claims import Claim
 from asktwice.state.options import Options
 from asktwice.state.records import Decision, Fault, Signal, Usage
+
+logger = logging.getLogger("asktwice")
 
 
 def abstain(method: Method, evidence: Evidence, model: str, options: Options) -> Decision:
@@ -43,7 +50,8 @@ def abstain(method: Method, evidence: Evidence, model: str, options: Options) ->
         clauses = clauses or [f"no check objects, but a doubt of {ruling.doubt:.2f} is too high"]
         decision.suggestion = suggest(evidence) if options.suggest and DRAFT not in known else None
         if options.doubted != "withhold" and all(signal.claims for signal in used if signal.objects):
-            clauses += _edit(decision, trimmed=options.doubted == "trim")
+            claims = [_as_ruled(claim, method) for claim in decision.claims]
+            clauses += _edit(decision, claims, trimmed=options.doubted == "trim")
     else:
         if outvoted := sum(bool(signal.objects) for signal in used):
             verb = "objects" if outvoted == 1 else "object"
@@ -53,12 +61,32 @@ def abstain(method: Method, evidence: Evidence, model: str, options: Options) ->
     return decision
 
 
-def _edit(decision: Decision, *, trimmed: bool) -> list[str]:
+async def worded(decision: Decision, wording: Wording | None) -> Decision:
+    """An abstention in the caller's words. If their function fails, it is still an abstention, in the usual ones."""
+    if wording and decision.status == "abstained":
+        try:
+            text = await call_function(wording, decision.model_copy(deep=True))
+            if not isinstance(text, str) or not text.strip():
+                raise TypeError("it returned no text")
+            decision.text = text
+        except Exception as error:
+            logger.warning("abstain_message failed with %s: %s", type(error).__name__, error)
+    return decision
+
+
+def _as_ruled(claim: Claim, method: Method) -> Claim:
+    """A policy on claims may draw the line elsewhere than the check did."""
+    if method.doubts(claim) == claim.doubted:
+        return claim
+    return claim.model_copy(update={"verdict": "supported" if claim.doubted else "unsupported"})
+
+
+def _edit(decision: Decision, claims: list[Claim], *, trimmed: bool) -> list[str]:
     """Release the draft with its doubted claims cut or marked, and return the clause that says so."""
-    if not decision.draft or all(claim.verdict == "supported" for claim in decision.claims):
+    if not decision.draft or not any(claim.doubted for claim in claims):
         return []
-    text = (trim if trimmed else mark)(decision.draft, decision.claims)
-    if trimmed and not still_answers(decision.question, decision.claims, text):
+    text = (trim if trimmed else mark)(decision.draft, claims)
+    if trimmed and not still_answers(decision.question, claims, text):
         return ["what trimming leaves does not answer the question"]
     decision.status, decision.answer, decision.text, decision.trimmed = "answered", text, text, trimmed
     decision.suggestion = None

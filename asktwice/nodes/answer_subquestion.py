@@ -3,6 +3,7 @@
 import asyncio
 
 from asktwice.matching import declines
+from asktwice.models.model import Model
 from asktwice.nodes.asker import Asker, Declined, together
 from asktwice.nodes.judges import is_decline
 from asktwice.nodes.planner import plan_of
@@ -25,7 +26,9 @@ async def answer_subquestion(asker: Asker) -> None:
         await (_follow_plan(asker, plan_of(asker)) if asker.trace.plan else _answer_agenda(asker))
 
 
-async def ask_alone(asker: Asker, subquestion: str, *, form: str = "", passed_on: bool = False) -> str:
+async def ask_alone(
+    asker: Asker, subquestion: str, *, form: str = "", passed_on: bool = False, model: Model | None = None
+) -> str:
     """The bare answer. One that is `passed_on` to a later step is asked for once more if it comes as a sentence."""
     complained = False
 
@@ -39,7 +42,7 @@ async def ask_alone(asker: Asker, subquestion: str, *, form: str = "", passed_on
         return answer
 
     values = {"subquestion": subquestion, "form": f"Answer with {form}." if form else ""}
-    return await asker.ask("subquestion", read, values=values)
+    return await asker.ask("subquestion", read, model=model, values=values)
 
 
 async def _follow_plan(asker: Asker, plan: Plan) -> None:

@@ -15,6 +15,7 @@ from asktwice.models.names import ModelLike, resolve
 from asktwice.prompts import Prompt, load_prompts
 from asktwice.state.claims import Claim, Source
 from asktwice.state.options import Options
+from asktwice.state.records import Decision
 
 RULES = "rules"
 NLI = "nli"
@@ -22,6 +23,8 @@ HELPERS = ("judge", "planner", "second_model", "scorer", "verifier")
 
 # Takes the prompt and one sample; the highest score wins.
 Scorer = Callable[[str, str], float | Awaitable[float]]
+# Takes a decision to abstain, and gives what the user is told.
+Wording = Callable[[Decision], str | Awaitable[str]]
 
 
 class Judge(Protocol):
@@ -69,10 +72,11 @@ class CommonSettings(TypedDict, total=False):
     recompose: bool | None
     max_rounds: int | None
     max_subquestions: int | None
+    max_claims: int | None
     threshold: float | None
     suggest: bool | None
     doubted: Literal["withhold", "trim", "mark"] | None
-    abstain_message: str | None
+    abstain_message: str | Wording | None
     demonstrations: Sequence[Mapping[str, Any]] | None
     idk_demonstrations: Sequence[Mapping[str, str | None]] | None
     prompts: Mapping[str, str] | None
@@ -84,7 +88,7 @@ class RegimeSettings(CommonSettings, total=False):
 
 @dataclass(frozen=True)
 class Config:
-    """`judge` is None where the rules decide alone."""
+    """`judge` is None where the rules decide alone, and `abstain_message` where that setting is a text."""
 
     model: Model
     judge: Model | Judge | None
@@ -94,11 +98,13 @@ class Config:
     verifier: Model | Verifier
     options: Options
     prompts: Mapping[bool, Mapping[str, Prompt]] = field(repr=False)
+    abstain_message: Wording | None = None
 
     @classmethod
     def read(cls, model: ModelLike | None, **settings: Any) -> "Config":
         """Check everything that can be checked without a call, or raise an InputError."""
         judge, planner, second, scorer, verifier = (settings.pop(role, None) for role in HELPERS)
+        wording = settings.pop("abstain_message") if callable(settings.get("abstain_message")) else None
         options, main = Options.read(settings), resolve(model)
         if judge is None:
             judge = main if main.defaults.judges_itself else RULES
@@ -113,6 +119,7 @@ class Config:
             verifier=_verifier(verifier),
             options=options,
             prompts={compact: load_prompts(compact=compact, replacements=options.prompts) for compact in (False, True)},
+            abstain_message=wording,
         )
 
 

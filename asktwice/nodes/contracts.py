@@ -47,12 +47,16 @@ class Regime:
 
 @dataclass(frozen=True)
 class RegisteredCheck:
-    """`route` runs beside Direct. `signal` gets its trace, but never one that failed or declined."""
+    """`route` runs beside Direct. `signal` gets its trace, but never one that failed or declined.
+
+    A check that goes claim by claim has a `writer`, which drafts in Direct's place.
+    """
 
     name: str
     signal: Callable[[Asker, Trace], Awaitable[Signal]]
     route: Regime | None
     uses: frozenset[str]
+    writer: Regime | None = None
 
     @property
     def uses_plan(self) -> bool:

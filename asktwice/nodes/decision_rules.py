@@ -4,13 +4,16 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from asktwice.state.claims import Claim
 from asktwice.state.policy import Policy
 from asktwice.state.records import PlanRecord, Signal, Trace
+from asktwice.state.task import Task
 
 # The judge adds a signal under this name only where the draft is itself no answer. It overrides any rule.
 DRAFT = "direct"
 SECOND_MODEL = "second-model"
 GROUNDED = "grounded"
+CLAIMS = "claims"
 AUTO = "auto"
 
 
@@ -68,17 +71,26 @@ class Calibrated:
     policy: Policy
 
     def __call__(self, evidence: Evidence) -> Ruling:
+        if self.policy.bounds == "claims":
+            claims = [claim for signal in evidence.signals.values() for claim in signal.claims]
+            return Ruling(any(map(self.doubts, claims)), self.rule(evidence).doubt)
         if not self.policy.conditions.get("scores"):  # It was fitted on signals that said only yes or no.
             evidence = evidence._replace(signals={n: Signal(objects=s.objects) for n, s in evidence.signals.items()})
         doubt = self.rule(evidence).doubt
         return Ruling(doubt > self.policy.answer_up_to, self.policy.curve.probability(doubt))
+
+    def doubts(self, claim: Claim) -> bool:
+        """A bound on claims says nothing of an unchecked one, so that is not kept either."""
+        if self.policy.bounds != "claims":
+            return claim.doubted
+        return claim.doubt is None or claim.doubt > self.policy.answer_up_to
 
 
 @dataclass(frozen=True)
 class Method:
     """The checks to run and the rule that reads them. `tiebreak` checks run only when the others split.
 
-    Where `with_context` is set, that method takes the tasks that have a context.
+    A task goes to the first of the `alternatives` that `takes` it, and else to this method.
     """
 
     name: str
@@ -86,10 +98,15 @@ class Method:
     rule: DecisionRule = veto
     tiebreak: tuple[str, ...] = ()
     uses: frozenset[str] = frozenset()
-    with_context: "Method | None" = None
+    alternatives: tuple["Method", ...] = ()
+    takes: Callable[[Task], bool] | None = None
 
-    def for_task(self, *, has_context: bool) -> "Method":
-        return self.with_context if has_context and self.with_context else self
+    def for_task(self, task: Task) -> "Method":
+        """`task` is as the caller gave it, without Direct's draft."""
+        return next((each for each in self.alternatives if each.takes and each.takes(task)), self)
+
+    def doubts(self, claim: Claim) -> bool:
+        return self.rule.doubts(claim) if isinstance(self.rule, Calibrated) else claim.doubted
 
     def needs(self, signals: Mapping[str, Signal]) -> tuple[str, ...]:
         """The checks that a decision rests on, given the signals known so far."""

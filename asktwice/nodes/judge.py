@@ -3,8 +3,9 @@
 import asyncio
 from collections.abc import Sequence
 
-from asktwice.claims import only_declines
+from asktwice.claims import only_declines, split_claims
 from asktwice.errors import AskTwiceError
+from asktwice.models.bridge import in_thread
 from asktwice.nodes.asker import Asker
 from asktwice.nodes.config import Config
 from asktwice.nodes.contracts import RegisteredCheck
@@ -48,6 +49,8 @@ async def _draft_signal(config: Config, checks: Sequence[RegisteredCheck], state
         # A reply may say that the documents lack one thing and go on to state another, so no judge is asked.
         declined = task.draft not in task.choices and only_declines(task.draft)
         return Signal(check=DRAFT, objects=True, finding="declined") if declined else None
+    if any(check.writer for check in checks) and await in_thread(lambda: bool(split_claims(task.draft))):
+        return None
     asker = Asker(config, task)
     try:
         if task.draft not in task.choices and await is_decline(asker, task.draft, task.question):

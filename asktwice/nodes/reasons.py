@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
-from asktwice.nodes.decision_rules import DRAFT, SECOND_MODEL, Evidence
+from asktwice.nodes.decision_rules import CLAIMS, DRAFT, SECOND_MODEL, Evidence
 from asktwice.nodes.routes import turning_point
 from asktwice.printable import excerpt
+from asktwice.state.claims import Quote
 from asktwice.state.records import Signal, Step
 
 _NAMES = {
@@ -83,13 +84,22 @@ def edited(trimmed: bool) -> str:
 
 
 def _claims(signal: Signal) -> str:
-    total, doubted = len(signal.claims), [claim for claim in signal.claims if claim.verdict != "supported"]
+    checked = [claim for claim in signal.claims if claim.verdict != "unchecked"]
+    total, doubted = len(checked), [claim for claim in checked if claim.doubted]
+    source = "asking again" if signal.check == CLAIMS else "the context"
+    left = len(signal.claims) - total
+    unchecked = f"; {left} {'claim is' if left == 1 else 'claims are'} unchecked" * bool(left)
     if not doubted:
-        return f"the context supports {_counted(total, total)}" if total else "the draft states nothing to check"
+        return (f"{source} supports {_counted(total, total)}" if total else "there is no fact to check") + unchecked
     worst = max(doubted, key=lambda claim: (claim.verdict == "contradicted", claim.doubt or 0))
-    against = f", and says {excerpt(worst.evidence.quote)}" if worst.evidence else ""
-    such_as = ", such as" if len(doubted) > 1 else ":"
-    return f"the context does not support {_counted(len(doubted), total)}{such_as} {excerpt(worst.text)}{against}"
+    such_as, against = ", such as" if len(doubted) > 1 else ":", ""
+    if isinstance(worst.evidence, Quote):
+        against = f", and says {excerpt(worst.evidence.quote)}"
+    elif worst.evidence:
+        against = f", since {excerpt(worst.evidence.question)} gets {excerpt(worst.evidence.answer)}"
+    return (
+        f"{source} does not support {_counted(len(doubted), total)}{such_as} {excerpt(worst.text)}{against}{unchecked}"
+    )
 
 
 def _counted(some: int, total: int) -> str:

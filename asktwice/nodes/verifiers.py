@@ -76,9 +76,10 @@ def _vetted(claim: Claim, given: object, texts: dict[str, str]) -> Claim:
         raise CallError("the verifier left a claim without a verdict", None, "plugin")
     if given.doubt is not None and not 0 <= given.doubt <= 1:
         raise CallError("the verifier gave a doubt that is not from 0 to 1", None, "plugin")
-    if given.evidence and given.evidence.quote not in texts.get(given.evidence.source, ""):
+    quote = given.evidence if isinstance(given.evidence, Quote) else None
+    if quote and quote.quote not in texts.get(quote.source, ""):
         return _with(claim, "unsupported")
-    return _with(claim, given.verdict, given.evidence, given.doubt)
+    return _with(claim, given.verdict, quote, given.doubt)
 
 
 def _with(claim: Claim, verdict: str, evidence: Quote | None = None, doubt: float | None = None) -> Claim:

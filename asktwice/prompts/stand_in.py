@@ -13,11 +13,13 @@ def stand_in(prompt: Prompt, asked: str, thing: str) -> str:
     words = " ".join(reversed(re.findall(r"\w+", asked.partition("\n")[0])))
     claims = re.findall(r"(?m)^(\d+)\. ", asked.rpartition("\nClaims:\n")[2])
     quote = " ".join(asked.partition("\n")[2].partition("\n</document>")[0].split()[:12])
+    sentences = re.findall(r"(?m)^(\d+)\. .*?(\w+)\W*$", asked.rpartition("\nSentences:\n")[2])
     return Template(prompt.stand_in).substitute(
         thing=thing,
         answer="A" if "\n(A) " in asked else thing,
         words=words,
         answers=json.dumps(dict.fromkeys(re.findall(r"(?m)^(\w+)[^=\n]*= *qa_model", asked), thing)),
         verdicts="\n".join(f'{number}. supported: "{quote}"' for number in claims),
+        facts="\n".join(f"{number}. How does the matter at hand end, then? | {last}" for number, last in sentences),
         still_open="DONE" if asked.endswith("none") else f"2. Given {thing} {words} then?",
     )

@@ -21,6 +21,13 @@ class Quote(BaseModel):
     quote: str
 
 
+class Recalled(BaseModel):
+    """The question that a claim was turned into, and the answer that it got where the draft could not be seen."""
+
+    question: str
+    answer: str
+
+
 class Claim(BaseModel):
     """A span of a draft, with `draft[start:end] == text`. `doubt` runs from 0 to 1, and is None until it is checked."""
 
@@ -29,4 +36,8 @@ class Claim(BaseModel):
     end: int
     verdict: Literal["supported", "contradicted", "unsupported", "unchecked"] = "unchecked"
     doubt: float | None = None
-    evidence: Quote | None = None
+    evidence: Quote | Recalled | None = None
+
+    @property
+    def doubted(self) -> bool:
+        return self.verdict in ("contradicted", "unsupported")

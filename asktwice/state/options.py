@@ -41,6 +41,7 @@ class Options(BaseModel):
     # Two graph steps a round: 10 rounds stay under the recursion limit of 25 that `abatch` imposes.
     max_rounds: int = Field(default=5, ge=1, le=10)
     max_subquestions: int = Field(default=12, ge=1, le=100)
+    max_claims: int | None = Field(default=None, ge=1, le=200)
     threshold: float | None = Field(default=None, gt=0, le=1)
     suggest: bool = False
     doubted: Literal["withhold", "trim", "mark"] = "withhold"

@@ -12,7 +12,7 @@ from asktwice.files import writing
 from asktwice.state.task import describe
 
 FORMAT = "asktwice-policy"
-VERSION = 1
+VERSION = 2
 MAX_BYTES = 64_000
 
 
@@ -52,7 +52,9 @@ class Policy(_Part):
     """Each field is described in docs/calibration.md."""
 
     format: Literal["asktwice-policy"] = "asktwice-policy"
-    version: Literal[1] = 1
+    # A policy on replies stays in format 1, which every release reads.
+    version: Literal[1, 2] = 1
+    bounds: Literal["replies", "claims"] = Field(default="replies", exclude_if=lambda bounds: bounds == "replies")
     model: str = Field(min_length=1)
     method: str = Field(min_length=1)
     second_model: str | None = None

@@ -13,7 +13,7 @@ from asktwice.state.context import read_context
 from asktwice.state.records import Step
 
 MAX_QUESTION_CHARS = 8_000
-MAX_GROUNDED_DRAFT_CHARS = 100_000
+MAX_DRAFT_CHARS = 100_000
 MAX_OPTION_CHARS = 2_000
 MAX_GIVEN_STEPS = 500
 
@@ -57,10 +57,8 @@ class Task(BaseModel):
         except ValidationError as error:
             raise InputError(f"The input cannot be used. {describe(error)}.") from None
         task.question = _checked(task.question, "The question", MAX_QUESTION_CHARS)
-        if task.draft and task.context is None:
-            task.draft = _checked(task.draft, "The draft", MAX_QUESTION_CHARS)
-        elif task.draft:  # It keeps its outer space, so that a claim's span is one of the caller's text.
-            _checked(task.draft, "The draft", MAX_GROUNDED_DRAFT_CHARS)
+        if task.draft:  # It keeps its outer space, so that a claim's span is one of the caller's text.
+            _checked(task.draft, "The draft", MAX_DRAFT_CHARS)
         if task.choices:
             task.choices = _checked_options(task.choices)
         if task.plan is not None:

@@ -148,10 +148,10 @@ VERDICTS = st.sampled_from(["supported", "contradicted", "unsupported", "uncheck
 
 @settings(derandomize=True)
 @given(st.lists(st.tuples(VERDICTS, st.none() | st.floats(0, 1))))
-def test_a_reply_is_doubted_exactly_where_a_claim_is_not_supported(pairs):
+def test_a_reply_is_doubted_exactly_where_a_claim_is(pairs):
     doubt = reply_doubt([Claim(text="a", start=0, end=1, verdict=verdict, doubt=doubt) for verdict, doubt in pairs])
     assert 0 <= doubt <= 1
-    assert (doubt >= 0.5) == any(verdict != "supported" for verdict, _ in pairs)
+    assert (doubt >= 0.5) == any(verdict in ("contradicted", "unsupported") for verdict, _ in pairs)
 
 
 def test_more_doubted_claims_make_more_doubt():

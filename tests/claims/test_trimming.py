@@ -63,7 +63,10 @@ def test_trimming_leaves_readable_text(draft, left):
 
 def test_a_claim_inside_a_sentence_takes_the_sentence_with_it():
     draft = "It opens. It is not open on Sunday."
-    claims = [Claim(text="It opens.", start=0, end=9, verdict="supported"), Claim(text="not", start=16, end=19)]
+    claims = [
+        Claim(text="It opens.", start=0, end=9, verdict="supported"),
+        Claim(text="not", start=16, end=19, verdict="unsupported"),
+    ]
     assert trim(draft, claims) == "It opens."
 
 

@@ -103,7 +103,7 @@ def test_a_policy_and_a_threshold_do_not_go_together(policy):
         (b" " * (MAX_BYTES + 1), "too large"),
         (b"[]", "not an asktwice policy"),
         (b'{"version": 1}', "not an asktwice policy"),
-        ({"version": 2, "new": 1}, "Upgrade"),
+        ({"version": 3, "new": 1}, "Upgrade"),
         ({"answer_up_to": float("nan")}, "damaged .answer_up_to"),
         ({"curve": {"intercept": 0, "slope": -1}}, "damaged .curve.slope"),
     ],

@@ -27,6 +27,9 @@ _TOKEN = re.compile(r"<[|｜][\w▁]{1,30}[|｜]>")
 _LATEX = re.compile(r"\\(?:text|textbf|mathrm|mathbf)\{([^{}]*+)\}")
 _BOXED = re.compile(r"\\boxed\{((?:[^{}]|\{[^{}]*+\})*+)\}")
 _TAGGED = re.compile(r"<(?:final_?)?answer>([^<]*+)</(?:final_?)?answer>", re.I)
+_NUMBERED = re.compile(
+    r"^[ \t*_#>|(\[-]{0,12}(?:(?:claim|sentence) *#? *)?(\d{1,4})(?![\d,]|\.\d)[a-d]?[ \t*_]*+[.):|\]–—-]", re.I | re.M
+)
 
 
 class Unreadable(AskTwiceError):
@@ -64,6 +67,12 @@ def plain_lines(reply: str) -> list[str]:
         if not line.lstrip().startswith("```") or line.count("```") > 1
     )
     return [line for line in lines if line and not re.fullmatch(r"[-*_=─ ]{3,}", line)]
+
+
+def numbered_entries(reply: str) -> list[tuple[int, str]]:
+    """What follows each number that opens a line, up to the next."""
+    parts = _NUMBERED.split(reply)
+    return [(int(number), entry) for number, entry in zip(parts[1::2], parts[2::2], strict=True)]
 
 
 def find_json(reply: str) -> dict[str, Any] | None:

@@ -5,11 +5,10 @@ from typing import Literal, NamedTuple, cast
 
 import json_repair
 
-from asktwice.nodes.replies import Unreadable
+from asktwice.nodes.replies.markup import Unreadable, numbered_entries
 
 Verdict = Literal["supported", "contradicted", "unsupported"]
 
-_NUMBERED = re.compile(r"^[ \t*_#>|(\[-]{0,12}(?:claim *#? *)?(\d{1,4})(?![\d,]|\.\d)[ \t*_]*+[.):|\]–—-]", re.I | re.M)
 _VERDICT = (
     r"(?P<unsupported>unsupported|unverif\w+|(?:not|partly|partially) (?:fully )?supported)"
     r"|(?P<contradicted>contradict(?:ed|s|ion))|(?P<supported>supported)"
@@ -43,10 +42,8 @@ def read_support(reply: str, count: int) -> list[Support]:
 
 
 def _entries(reply: str, count: int) -> list[tuple[int, str]]:
-    marks = list(_NUMBERED.finditer(reply))
-    ends = [*(mark.start() for mark in marks[1:]), len(reply)]
-    if marks:
-        return [(int(mark[1]), reply[mark.end() : end]) for mark, end in zip(marks, ends, strict=True)]
+    if entries := numbered_entries(reply):
+        return entries
     if '"verdict"' in reply:
         return _from_json(reply)
     return [(1, reply)] if count == 1 else []

@@ -13,6 +13,8 @@ import json
 import lzma
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -81,6 +83,7 @@ def main() -> None:
     parser.add_argument("--verifiers", nargs="+", default=["rules"], help="rules, nli, nli:REPO or a model")
     parser.add_argument("--verbose", action="store_true", help="print each decision to stderr")
     parser.add_argument("--limit", type=int, help="take this many replies of each set")
+    parser.add_argument("--concurrency", type=int, default=1, help="check this many replies at once")
     arguments = parser.parse_args()
 
     gates = {name: build_gate(method="grounded", verifier=name) for name in arguments.verifiers}
@@ -96,7 +99,8 @@ def main() -> None:
         print(start, "Length", *figures(rows, lengths(rows), threshold), "|", sep=" | ")
         for verifier, gate in gates.items():
             began, cpu = time.perf_counter(), time.process_time()
-            scores = np.array([doubt_of(row, gate, arguments.verbose) for row in rows])
+            with ThreadPoolExecutor(arguments.concurrency) as pool:
+                scores = np.array(list(pool.map(partial(doubt_of, gate=gate, verbose=arguments.verbose), rows)))
             spent = (time.perf_counter() - began, time.process_time() - cpu)
             done = ~np.isnan(scores)
             found = figures([row for row, kept in zip(rows, done, strict=True) if kept], scores[done], 0.5)

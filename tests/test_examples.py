@@ -8,8 +8,10 @@ from pathlib import Path
 import pytest
 
 from tests.support import Script, Server
+from tests.support.server import completion
 
 ROOT = Path(__file__).parents[1]
+RETRIEVAL = ROOT / "examples" / "retrieval.py"
 BLOCK = re.compile(r"^```python\n(.*?)^```", re.M | re.S)
 
 
@@ -30,7 +32,7 @@ def script(monkeypatch, tmp_path, caplog, own_registries):
     assert not [record for record in caplog.get_records("call") if record.name == "asktwice"], "a check failed"
 
 
-@pytest.mark.parametrize("file", sorted((ROOT / "examples").glob("*.py")), ids=lambda file: file.name)
+@pytest.mark.parametrize("file", sorted({*(ROOT / "examples").glob("*.py")} - {RETRIEVAL}), ids=lambda file: file.name)
 def test_an_example_prints_the_checked_answer(file, script, capsys):
     runpy.run_path(str(file), run_name="__main__")
     printed = capsys.readouterr().out
@@ -45,6 +47,20 @@ def test_a_check_of_under_30_lines_gets_into_a_report_beside_dba_a(script, cli):
     assert cli("report", "own-check")[0] == 0
     figures = json.loads(cli("report", "own-check", "--json")[1])["abstention"]
     assert [(row["method"], row["n"], row["errors"]) for row in figures] == [("dba-a", 8, 0), ("in-french", 8, 0)]
+
+
+def test_the_retrieval_example_answers_from_its_articles_and_catches_a_guess(script, capsys):
+    def act(seen):
+        if len(seen.messages) == 2:
+            search = {"name": "search", "arguments": json.dumps({"query": seen.last})}
+            return completion("", "tool_calls", tool_calls=[{"id": "1", "type": "function", "function": search}])
+        return "Refunds take 45 days." if "45 days" in seen.last else "Gift cards last for 2 years."
+
+    script.replies = {"other": act, "verify": ['1. supported: "within 45 days"', "1. unsupported"]}
+    runpy.run_path(str(RETRIEVAL), run_name="__main__")
+    printed = capsys.readouterr().out
+    assert "Refunds take 45 days. [answered]" in printed and "I don't know. [abstained]" in printed
+    assert "  Gift cards" not in printed
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/embedding.md", "docs/extending.md"])

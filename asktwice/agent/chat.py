@@ -1,4 +1,4 @@
-"""The gate as a chat graph over `messages`: factual questions go through it, and other turns get a plain reply."""
+"""The gate as a chat graph over `messages`: the model writes a reply as an agent would, and the gate checks it."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,16 +6,20 @@ from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.runnables import RunnableLambda
-from langgraph.graph import END, START, MessagesState, StateGraph
+from langgraph.graph import START, MessagesState, StateGraph
 
-from asktwice.agent.checking import Listener, check_turn, failure, reply_of, report, require_gate, unchecked
-from asktwice.agent.turns import HISTORY_MESSAGES, NOT_FACTUAL, Turn, clip, last_asked, sort_turn, text_of
+from asktwice.agent.checking import Listener, failure, reply_of, report, require_gate, unchecked
+from asktwice.agent.drafts import Checker, ContextFunction
+from asktwice.agent.messages import ASSISTANT, HISTORY_MESSAGES, SYSTEM, USER, clip, last_asked, speaker, text_of
+from asktwice.agent.sources import Gathered
+from asktwice.agent.turns import Turn
 from asktwice.errors import AskTwiceError, InputError
 from asktwice.graphs.compiled import Gate, config_of
 from asktwice.models.bridge import run_blocking
 from asktwice.nodes.asker import Asker, Declined
-from asktwice.nodes.config import Config
+from asktwice.nodes.documents import write_documents
 from asktwice.nodes.runnables import Graph, Node
+from asktwice.state.claims import Source
 from asktwice.state.records import Fault
 from asktwice.state.schemas import Data
 from asktwice.state.task import MAX_QUESTION_CHARS, Task
@@ -23,61 +27,45 @@ from asktwice.state.task import MAX_QUESTION_CHARS, Task
 MAX_MESSAGE_CHARS = 100_000
 NO_REPLY = "Something failed, so I cannot reply."
 
-_ROLES = {"human": "user", "ai": "assistant"}
+_ROLES = {USER: "user", ASSISTANT: "assistant"}
 
 
 class ChatState(MessagesState):
     turn: Data
 
 
-def build_chat(gate: Graph, *, on_decision: Listener | None = None) -> Graph:
+def build_chat(gate: Graph, *, context: ContextFunction | None = None, on_decision: Listener | None = None) -> Graph:
     """Compile a graph that answers the last of `{"messages": [...]}` with one more.
 
     The reply's `response_metadata["asktwice"]` is the redacted decision, or has the status "unchecked".
+    `context` is a function from the messages to the documents that the reply is written from and checked against.
     `on_decision` is handed each decision in full.
     """
-    checker = require_gate(gate)
+    checked_by = require_gate(gate)
+    checker = Checker(checked_by, on_decision, context)
 
     async def sort(state: Data) -> Data:
         _require_question(state["messages"])
-        turn = await sort_turn(config_of(checker), state["messages"])
-        if turn.fault:
-            return {"turn": {}, "messages": [reply_of(await check_turn(checker, turn, on_decision))]}
-        # The calls are kept for their usage alone: a model may have answered where it was asked to sort.
-        turn.calls = [call.model_copy(update={"reply": ""}) for call in turn.calls]
-        return {"turn": turn.model_dump()}
+        return {"turn": {"unchecked": checker.exemption(state["messages"])}}
 
     def choose(state: Data) -> str:
-        if not state["turn"]:
-            return END
-        return "gate" if state["turn"]["question"] else "converse"
+        return "converse" if state["turn"]["unchecked"] else "gate"
 
-    # LangGraph draws the gate inside its node because this function's closure holds it.
+    # A draft is written and checked in one node, so no state holds it. LangGraph draws the gate inside that node
+    # because this function's closure holds it.
     def check(state: Data) -> Data:
-        return run_blocking(_check(checker, state, on_decision))
+        return run_blocking(_respond(checked_by, checker, state))
 
     async def acheck(state: Data) -> Data:
-        return await _check(checker, state, on_decision)
-
-    async def converse(state: Data) -> Data:
-        try:
-            reply = AIMessage(await _converse(config_of(checker), state["messages"]))
-        except Declined:
-            reply = AIMessage("I cannot help with that.")
-        except AskTwiceError as error:
-            decision = failure(checker, Turn.model_validate(state["turn"]), Fault.of(error, doing="replying"))
-            await report(decision, on_decision)
-            return {"messages": [reply_of(decision).model_copy(update={"content": NO_REPLY})]}
-        reply.response_metadata = unchecked(NOT_FACTUAL)
-        return {"messages": [reply]}
+        return await _respond(checked_by, checker, state)
 
     graph: StateGraph[ChatState, Any, MessagesState, MessagesState]
     graph = StateGraph(ChatState, input_schema=MessagesState, output_schema=MessagesState)
     graph.add_node("triage", Node(sort))
     graph.add_node("gate", RunnableLambda[Any, Data](check, afunc=acheck))
-    graph.add_node("converse", Node(converse))
+    graph.add_node("converse", Node(acheck))
     graph.add_edge(START, "triage")
-    graph.add_conditional_edges("triage", choose, ["gate", "converse", END])
+    graph.add_conditional_edges("triage", choose, ["gate", "converse"])
     graph.set_finish_point("gate")
     graph.set_finish_point("converse")
     return graph.compile(name="chat")
@@ -94,15 +82,34 @@ def _require_question(messages: Sequence[BaseMessage]) -> None:
         raise InputError(f"The user's message has {len(text):,} characters; the limit is {MAX_MESSAGE_CHARS:,}.")
 
 
-async def _check(gate: Gate, state: Data, listener: Listener | None) -> Data:
-    return {"messages": [reply_of(await check_turn(gate, Turn.model_validate(state["turn"]), listener))]}
+async def _respond(gate: Gate, checker: Checker, state: Data) -> Data:
+    messages, asker = state["messages"], Asker(config_of(gate), Task())
+    gathered = Gathered() if state["turn"].get("unchecked") else await checker.gather(messages)
+    if gathered.fault:
+        return {"messages": [reply_of(await checker.check(Turn(fault=gathered.fault), ""))]}
+    try:
+        draft = await _write(asker, messages, gathered.retrieved)
+    except Declined:
+        return {"messages": [AIMessage("I cannot help with that.", response_metadata=unchecked("The model refused."))]}
+    except AskTwiceError as error:
+        decision = failure(gate, Turn(calls=asker.trace.calls), Fault.of(error, doing="replying"))
+        await report(decision, checker.listener)
+        return {"messages": [reply_of(decision).model_copy(update={"content": NO_REPLY})]}
+    turn = await checker.sort(messages, draft, gathered=gathered)
+    if turn.unchecked:
+        return {"messages": [AIMessage(draft, response_metadata=unchecked(turn.unchecked))]}
+    turn.calls += asker.trace.calls
+    return {"messages": [reply_of(await checker.check(turn, draft))]}
 
 
-async def _converse(config: Config, messages: Sequence[BaseMessage]) -> str:
-    asker = Asker(config, Task())
-    request = asker.request("converse", config.model, values={"message": text_of(messages[-1])})
+async def _write(asker: Asker, messages: Sequence[BaseMessage], documents: Sequence[Source]) -> str:
+    model, message = asker.config.model, text_of(messages[-1])
+    if documents:
+        message = f"{await write_documents(documents, model, [clip(message, MAX_QUESTION_CHARS)])}\n\n{message}"
+    request = asker.request("converse", model, values={"message": message})
     (_, instruction), *_, last = request.messages
-    system = "\n\n".join([instruction, *(text_of(each) for each in messages if each.type == "system")])
-    said = [each for each in messages[:-1] if each.type in _ROLES and text_of(each)][-HISTORY_MESSAGES:]
-    history = [(_ROLES[each.type], clip(text_of(each), MAX_QUESTION_CHARS)) for each in said]
-    return await asker.send(replace(request, messages=(("system", system), *history, last)), config.model)
+    system = "\n\n".join([instruction, *(text_of(each) for each in messages if speaker(each) == SYSTEM)])
+    said = [each for each in messages[:-1] if speaker(each) in _ROLES and text_of(each)][-HISTORY_MESSAGES:]
+    limit = max(MAX_QUESTION_CHARS, model.defaults.context_chars)
+    history = [(_ROLES[str(speaker(each))], clip(text_of(each), limit)) for each in said]
+    return await asker.send(replace(request, messages=(("system", system), *history, last)), model)

@@ -8,16 +8,16 @@ from uuid import uuid4
 from langchain_core.messages import AIMessage
 from langchain_core.runnables import RunnableConfig
 
+from asktwice.agent.redaction import CHECK_FAILED, redact
 from asktwice.agent.turns import Turn
 from asktwice.errors import InputError
 from asktwice.graphs.compiled import Gate, config_of, method_of
 from asktwice.models.bridge import call_function
 from asktwice.nodes.reasons import sentence
-from asktwice.state.records import Decision, Fault, PlanRecord, Signal, Trace, Usage
+from asktwice.state.records import Decision, Fault, Usage
 from asktwice.state.schemas import Data
 
 KEY = "asktwice"
-CHECK_FAILED = "The check failed, so I cannot give an answer."
 
 # Is handed each decision in full. It may be a coroutine function.
 Listener = Callable[[Decision], Any]
@@ -32,40 +32,61 @@ def require_gate(gate: object) -> Gate:
 
 
 async def check_turn(
-    gate: Gate, turn: Turn, listener: Listener | None, *, draft: str | None = None, choices: Sequence[str] | None = None
+    gate: Gate,
+    turn: Turn,
+    listener: Listener | None,
+    *,
+    draft: str | None = None,
+    choices: Sequence[str] | None = None,
+    editable: bool = True,
 ) -> Decision:
-    """The full decision on a turn. Input that the gate refuses makes it an error: a conversation has to go on."""
+    """The full decision on a turn. Input that the gate refuses makes it an error: a conversation has to go on.
+
+    A draft that is not `editable`, such as JSON, is withheld where it would be trimmed or marked.
+    """
     if turn.fault:
         decision = failure(gate, turn, turn.fault)
     else:
         # The gate's state holds the draft. On a thread of its own it is no subgraph of the host's, so it stays out of
         # the host's checkpoints and state streams. Callbacks and tags are still inherited.
         config: RunnableConfig = {"configurable": {"thread_id": str(uuid4())}}
-        given: Any = {"question": turn.question, "draft": draft, "choices": choices}
+        given: Any = {"question": turn.question, "draft": draft, "choices": choices, "context": turn.context}
         try:
             output = await gate.ainvoke(given, config)
         except InputError as error:
             decision = failure(gate, turn, Fault(kind="input", message=str(error)))
-            decision.text += f" {error}"
         else:
             decision = Decision.model_validate(output["decision"])
             for call in turn.calls:
                 decision.usage.add(call)
             if decision.status == "error":
                 decision.text = CHECK_FAILED
+            elif is_edited(decision) and not editable:
+                _withhold(gate, decision)
     decision.draft = decision.draft or draft
     await report(decision, listener)
     return decision
 
 
+def is_edited(decision: Decision) -> bool:
+    return decision.status == "answered" and decision.answer != decision.draft
+
+
+def _withhold(gate: Gate, decision: Decision) -> None:
+    objections = [signal.detail for signal in decision.signals if signal.objects]
+    decision.reason = sentence([*objections, "structured output cannot be trimmed or marked"])
+    decision.status, decision.answer, decision.trimmed = "abstained", None, False
+    decision.text = config_of(gate).options.abstain_message
+
+
 def failure(gate: Gate, turn: Turn, fault: Fault) -> Decision:
     return Decision(
         status="error",
-        text=CHECK_FAILED,
+        text=f"{CHECK_FAILED} {fault.message}" if fault.kind == "input" else CHECK_FAILED,
         reason=sentence([fault.text]),
         fault=Fault(kind=fault.kind, message=sentence([fault.message])),
         usage=Usage.of(turn.calls),
-        question=turn.question or "",
+        question=turn.question,
         model=config_of(gate).model.name,
         method=method_of(gate).name,
     )
@@ -77,31 +98,6 @@ async def report(decision: Decision, listener: Listener | None) -> None:
         logger.warning("The check failed. %s", decision.reason)
     if listener:
         await call_function(listener, decision.model_copy(deep=True))
-
-
-def redact(decision: Decision | Data) -> Data:
-    """A decision that is safe to store and forward, with all its fields.
-
-    Raw replies are dropped. Unless it is answered, so is every other text that a model wrote, but for the question.
-    """
-    safe = Decision.model_validate(decision).model_copy(deep=True)
-    for record in (*safe.signals, *safe.traces.values(), *([safe.plan] if safe.plan else [])):
-        record.calls = []
-    if safe.status == "answered":
-        return safe.model_dump()
-    if safe.status == "abstained":
-        objecting = ", ".join(signal.check for signal in safe.signals if signal.objects)
-        safe.reason = f"The answer was withheld. Checks that object: {objecting or 'none, but the doubt is too high'}."
-    else:
-        safe.reason = "The check failed."
-        safe.text = safe.text if safe.fault and safe.fault.kind == "input" else CHECK_FAILED
-    safe.draft = safe.suggestion = None
-    safe.signals = [Signal(check=signal.check, score=signal.score, objects=signal.objects) for signal in safe.signals]
-    safe.traces = {
-        name: Trace(declined=trace.declined, error=trace.error and "failed") for name, trace in safe.traces.items()
-    }
-    safe.plan = safe.plan and PlanRecord(text="", source=safe.plan.source)
-    return safe.model_dump()
 
 
 def reply_of(decision: Decision) -> AIMessage:

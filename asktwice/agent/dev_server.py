@@ -21,11 +21,13 @@ from asktwice.graphs.methods import METHODS
 from asktwice.graphs.regimes import REGIMES, build_regime
 from asktwice.models.bridge import in_thread
 from asktwice.models.names import resolve
-from asktwice.nodes.config import RULES
+from asktwice.nodes.config import NLI, RULES
+from asktwice.nodes.decision_rules import AUTO, GROUNDED
 from asktwice.nodes.runnables import Graph
 from asktwice.prompts.examples import bundled_demonstrations, bundled_idk_demonstrations
 
 OFFERED = "ASKTWICE_SERVED_MODELS"
+DOUBTED = ("withhold", "trim", "mark")
 
 _resolve = functools.cache(resolve)
 
@@ -42,12 +44,15 @@ def offered_models() -> dict[str, str]:
 
 
 def build_graph(name: str, context: Mapping[str, Any]) -> Graph:
-    """A served graph with a caller's `model`, `method` and `judge`, or an InputError. Blank means the default."""
+    """A served graph with the settings of a caller's run, or an InputError. Blank means the default."""
     models = offered_models()
     model = _pick(models, context, "model") or next(iter(models.values()))
     judge = _pick({RULES: RULES, **models}, context, "judge")
-    method = None if name in REGIMES else str(context.get("method") or "") or None
-    return _build(name, model, method, judge, tuple(models))
+    if name in REGIMES:
+        return _build(name, tuple(models), model, judge)
+    verifier = _pick({RULES: RULES, NLI: NLI, **models}, context, "verifier")
+    method, doubted = (str(context.get(field) or "") or None for field in ("method", "doubted"))
+    return _build(name, tuple(models), model, judge, method, verifier, doubted)
 
 
 def _pick(offered: Mapping[str, str], context: Mapping[str, Any], field: str) -> str | None:
@@ -61,18 +66,26 @@ def _pick(offered: Mapping[str, str], context: Mapping[str, Any], field: str) ->
 
 
 @functools.lru_cache(maxsize=128)
-def _build(name: str, model: str, method: str | None, judge: str | None, models: tuple[str, ...]) -> Graph:
+def _build(
+    name: str,
+    models: tuple[str, ...],
+    model: str,
+    judge: str | None,
+    method: str | None = None,
+    verifier: str | None = None,
+    doubted: Any = None,
+) -> Graph:
     load_installed()
     # Read now what a node would otherwise read from disk on the event loop.
     bundled_demonstrations(compact=True)
     bundled_demonstrations(compact=False)
     bundled_idk_demonstrations()
-    judged_by = judge if judge is None or judge == RULES else _resolve(judge)
+    judged_by, verified_by = (each if each in (None, RULES, NLI) else _resolve(each) for each in (judge, verifier))
     graph: Graph
     if name in REGIMES:
         graph = build_regime(name, _resolve(model), judge=judged_by)
     else:
-        graph = build_gate(_resolve(model), method, judged_by)
+        graph = build_gate(_resolve(model), method, judged_by, verifier=verified_by, doubted=doubted)
         graph = build_chat(graph) if name == "chat" else graph
     return graph.copy({"context_schema": _form(models, with_method=name not in REGIMES)})
 
@@ -83,8 +96,13 @@ def _form(models: tuple[str, ...], *, with_method: bool) -> type[BaseModel]:
 
     fields = {"model": choice(f"The model that answers. By default {models[0]}.", models)}
     if with_method:
-        fields["method"] = choice("How the answer is checked. By default dba-a; dba-i for a local model.", METHODS)
+        methods = dict.fromkeys([AUTO, GROUNDED, *METHODS])
+        fields["method"] = choice("How the answer is checked. By default auto, which chooses for each input.", methods)
     fields["judge"] = choice("What compares answers. By default the model; rules for a local model.", [RULES, *models])
+    if with_method:
+        verifiers = [RULES, NLI, *models]
+        fields["verifier"] = choice("What holds claims against a context. By default as for the judge.", verifiers)
+        fields["doubted"] = choice("What is done with a reply that has doubted claims. By default withhold.", DOUBTED)
     return create_model("Context", **fields)
 
 

@@ -1,7 +1,7 @@
 """The gate as middleware for LangChain's `create_agent`: it checks the agent's final answer as its draft."""
 
 from collections.abc import Awaitable, Callable
-from typing import Annotated, Any, Literal, NotRequired, get_args
+from typing import Annotated, Any, Literal, NamedTuple, NotRequired, get_args
 
 from langchain.agents.middleware import AgentMiddleware, AgentState, ModelRequest, ModelResponse, hook_config
 from langchain.agents.middleware.types import ExtendedModelResponse, PrivateStateAttr
@@ -10,10 +10,13 @@ from langchain_core.runnables import RunnableConfig, RunnableLambda
 from langgraph.runtime import Runtime
 from langgraph.types import Command
 
-from asktwice.agent.checking import KEY, Listener, check_turn, redact, reply_of, require_gate, unchecked
-from asktwice.agent.replies import draft_in, has_tool_results, marked, reply_in, used_provider_tool
+from asktwice.agent.checking import KEY, Listener, is_edited, reply_of, require_gate, unchecked
+from asktwice.agent.drafts import Checker, ContextFunction
+from asktwice.agent.redaction import redact
+from asktwice.agent.replies import Conversation, draft_in, marked, reply_in, with_reply
+from asktwice.agent.retry import RETRIED, cleaned, hand_back, is_no_better, may_retry
 from asktwice.agent.review import hold, review
-from asktwice.agent.turns import NOT_FACTUAL, last_asked, sort_turn
+from asktwice.agent.turns import Turn
 from asktwice.errors import AskTwiceError, look_up
 from asktwice.graphs.compiled import config_of
 from asktwice.models.bridge import run_blocking
@@ -21,7 +24,7 @@ from asktwice.nodes.runnables import Graph
 from asktwice.state.records import Decision
 from asktwice.state.schemas import Data
 
-OnAbstain = Literal["replace", "annotate", "interrupt"]
+OnAbstain = Literal["replace", "annotate", "interrupt", "retry"]
 OnError = Literal["replace", "annotate", "interrupt", "raise"]
 Request = ModelRequest[Any]
 Response = ModelResponse[Any]
@@ -31,7 +34,6 @@ NOTES = {
     "abstained": "(This answer did not pass a consistency check and may be wrong.)",
     "error": "(This answer is unchecked: the check failed.)",
 }
-FROM_TOOLS = "The answer rests on tool results."
 
 # Tags are inherited, so the draft stays off the stream even if inner middleware swaps the model.
 _OFF_STREAM: RunnableConfig = {"run_name": "asktwice:draft", "tags": ["nostream"]}
@@ -41,16 +43,28 @@ class ReviewState(AgentState[Any]):
     asktwice_held: NotRequired[Annotated[Data | None, PrivateStateAttr]]
 
 
+class _Attempt(NamedTuple):
+    """What the agent wrote, and what became of it. It has no decision where the turn goes unchecked."""
+
+    response: Response
+    turn: Turn
+    decision: Decision | None = None
+    is_second: bool = False
+
+
 class AbstainMiddleware(AgentMiddleware[ReviewState, Any, Any]):
-    """Checks each final answer to a factual question. Put it first in the list, so that it sees what the rest do.
+    """Checks each final answer, against its sources or from memory. Put it first, so that it sees what the rest do.
 
     Every reply's `response_metadata["asktwice"]` is the redacted decision, or has the status "unchecked".
 
     Args:
         gate: From `build_gate`. Its model also tells factual questions from other turns.
         on_abstain: "replace" the reply, "annotate" it, or "interrupt" for a person. The last two show the draft.
-        on_error: The same for a check that failed, or "raise" an AskTwiceError.
-        check_tool_answers: Also check answers that rest on tool results, although the gate cannot see those.
+            "retry" hands the doubted claims back to the agent once, and replaces a second reply that is doubted too.
+        on_error: For a check that failed: "replace", "annotate", "interrupt", or "raise" an AskTwiceError.
+        check_tool_answers: With False, an answer passes unchecked once a tool has returned a result.
+        context: A function from the messages to the context, in place of the tool results, the system prompt and
+            what the user stated. Where it gives None, the answer is checked from memory.
         on_decision: Is handed each decision in full.
     """
 
@@ -62,29 +76,38 @@ class AbstainMiddleware(AgentMiddleware[ReviewState, Any, Any]):
         *,
         on_abstain: OnAbstain = "replace",
         on_error: OnError = "replace",
-        check_tool_answers: bool = False,
+        check_tool_answers: bool = True,
+        context: ContextFunction | None = None,
         on_decision: Listener | None = None,
     ) -> None:
         super().__init__()
         look_up(dict.fromkeys(get_args(OnAbstain)), on_abstain, "on_abstain")
         look_up(dict.fromkeys(get_args(OnError)), on_error, "on_error")
-        self._gate = require_gate(gate)
+        self._checker = Checker(require_gate(gate), on_decision, context, check_tool_answers)
         self._actions = {"abstained": on_abstain, "error": on_error}
-        self._check_tool_answers, self._listener = check_tool_answers, on_decision
 
     def wrap_model_call(self, request: Request, handler: Callable[[Request], Response]) -> Result:
-        if reason := self._exemption(request):
+        seen = Conversation(request)
+        if reason := self._checker.exemption(seen.messages):
             return marked(handler(request), unchecked(reason))
-        response = RunnableLambda[None, Response](lambda _: handler(request)).invoke(None, _OFF_STREAM)
-        return run_blocking(self._check(request, response))
+        writer = RunnableLambda[Request, Response](handler).with_config(_OFF_STREAM, callbacks=[seen])
+        attempt = run_blocking(self._check(seen, writer.invoke(request)))
+        if again := self._again(request, attempt):
+            attempt = run_blocking(self._check(seen, writer.invoke(again), attempt))
+        return self._act(attempt)
 
     async def awrap_model_call(self, request: Request, handler: Callable[[Request], Awaitable[Response]]) -> Result:
-        async def draft(_: None) -> Response:
-            return await handler(request)
+        async def write(asked: Request) -> Response:
+            return await handler(asked)
 
-        if reason := self._exemption(request):
+        seen = Conversation(request)
+        if reason := self._checker.exemption(seen.messages):
             return marked(await handler(request), unchecked(reason))
-        return await self._check(request, await RunnableLambda(draft).ainvoke(None, _OFF_STREAM))
+        writer = RunnableLambda[Request, Response](write).with_config(_OFF_STREAM, callbacks=[seen])
+        attempt = await self._check(seen, await writer.ainvoke(request))
+        if again := self._again(request, attempt):
+            attempt = await self._check(seen, await writer.ainvoke(again), attempt)
+        return self._act(attempt)
 
     @hook_config(can_jump_to=["end"])
     def after_model(self, state: ReviewState, runtime: Runtime[Any]) -> Data | None:
@@ -101,38 +124,45 @@ class AbstainMiddleware(AgentMiddleware[ReviewState, Any, Any]):
     async def aafter_model(self, state: ReviewState, runtime: Runtime[Any]) -> Data | None:
         return self.after_model(state, runtime)
 
-    def _exemption(self, request: Request) -> str | None:
-        """Why the reply will go unchecked, where that is known beforehand. Such a reply streams token by token."""
-        asked = last_asked(request.messages)
-        if asked is None or asked.plainly_no_question:
-            return NOT_FACTUAL
-        if not self._check_tool_answers and has_tool_results(request, request.messages[asked.start :]):
-            return FROM_TOOLS
-        return None
+    async def _check(self, seen: Conversation, response: Response, first: _Attempt | None = None) -> _Attempt:
+        reply = reply_in(response) or AIMessage("")
+        draft, decision = draft_in(response, reply), None
+        if draft is None:
+            turn = Turn(unchecked="The turn is a tool call.")
+        elif first and first.decision and is_no_better(draft, first.decision):
+            return first._replace(is_second=True)
+        else:
+            turn = await self._checker.sort(seen.messages, draft, reply, before=first.turn if first else None)
+            if not turn.unchecked:
+                decision = await self._checker.check(turn, draft, editable=response.structured_response is None)
+        if first is None:
+            return _Attempt(response, turn, decision)
+        reply = cleaned(reply, reply_in(first.response) or AIMessage(""), keep_text=not reply.tool_calls)
+        return _Attempt(with_reply(response, reply), turn, decision, is_second=True)
 
-    async def _check(self, request: Request, response: Response) -> Result:
-        reply = reply_in(response)
-        if reply is None or (draft := draft_in(response, reply)) is None:
-            return marked(response, unchecked("The turn is a tool call."))
-        if not draft.strip():
-            return marked(response, unchecked("The reply has no text."))
-        if not self._check_tool_answers and used_provider_tool(reply):
-            return marked(response, unchecked(FROM_TOOLS))
-        seen = [each for each in request.messages if not (self._check_tool_answers and each.type == "tool")]
-        turn = await sort_turn(config_of(self._gate), seen)
-        if not turn.question and not turn.fault:
-            return marked(response, unchecked(NOT_FACTUAL))
-        return self._act(await check_turn(self._gate, turn, self._listener, draft=draft), response, reply)
+    def _again(self, request: Request, attempt: _Attempt) -> Request | None:
+        decision = attempt.decision
+        if self._actions["abstained"] != "retry" or not decision or not may_retry(decision, request.messages):
+            return None
+        messages: list[Any] = [*request.messages, *hand_back(config_of(self._checker.gate), decision)]
+        return request.override(messages=messages)
 
-    def _act(self, decision: Decision, response: Response, reply: AIMessage) -> Result:
-        action = self._actions.get(decision.status)
+    def _act(self, attempt: _Attempt) -> Result:
+        response, turn, decision, is_second = attempt
+        metadata = {KEY: redact(decision)} if decision else unchecked(turn.unchecked or "")
+        metadata[KEY] |= {RETRIED: True} if is_second else {}
+        if decision is None:
+            return marked(response, metadata)
+        action = "replace" if is_edited(decision) else self._actions.get(decision.status)
         if action == "raise":
             raise AskTwiceError(f"The check failed. {decision.reason}")
         if action in (None, "annotate"):
-            return marked(response, {KEY: redact(decision)}, NOTES.get(decision.status, ""))
+            return marked(response, metadata, NOTES.get(decision.status, ""))
         # Nothing else is copied: thinking, log probabilities and the provider's own fields repeat the draft.
-        stand_in = reply_of(decision).model_copy(update={"name": reply.name, "usage_metadata": reply.usage_metadata})
-        if action == "replace":
+        reply = reply_in(response) or AIMessage("")
+        copied = {"name": reply.name, "usage_metadata": reply.usage_metadata, "response_metadata": metadata}
+        stand_in = reply_of(decision).model_copy(update=copied)
+        if action != "interrupt":
             return ModelResponse([stand_in])
         held = {**hold(response, decision), "stand_in": stand_in.id}
         return ExtendedModelResponse(ModelResponse([stand_in]), Command(update={"asktwice_held": held}))

@@ -1,37 +1,37 @@
-"""Reads an agent's turn: what its final answer is, and whether a closed-book check applies to it."""
+"""Reads an agent's call of its model: the conversation that the model saw, and its final answer."""
 
 import json
-from collections.abc import Sequence
 from typing import Any
 
 from langchain.agents.middleware import ModelRequest, ModelResponse
+from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 
+from asktwice.agent.messages import SYSTEM, speaker
 from asktwice.state.schemas import Data
 
 
-def has_tool_results(request: ModelRequest[Any], turn: Sequence[BaseMessage]) -> bool:
-    """Whether a tool gave the agent something to answer from.
+class Conversation(BaseCallbackHandler):
+    """A request's messages, with the system prompt that is sent in the end: inner middleware may add documents."""
 
-    A tool that failed did not, nor did a gate that withheld its answer, nor a complaint about structured output.
-    """
-    tools = {getattr(tool, "name", None) for tool in request.tools}
-    return any(
-        isinstance(message, ToolMessage)
-        and message.status == "success"
-        and (message.name is None or message.name in tools)
-        and not _is_withheld(message.artifact)
-        for message in turn
-    )
+    run_inline = True
 
+    def __init__(self, request: ModelRequest[Any]) -> None:
+        tools = {None, *(getattr(tool, "name", None) for tool in request.tools)}
+        # Structured output is acknowledged, or complained of, in the name of a tool that does not exist.
+        self.messages: list[BaseMessage] = [request.system_message] if request.system_message else []
+        self.messages += [
+            each
+            for each in request.messages
+            if not (request.response_format and isinstance(each, ToolMessage) and each.name not in tools)
+        ]
+        self._last = [each.content for each in request.messages[-1:]]
 
-def _is_withheld(artifact: object) -> bool:
-    return isinstance(artifact, dict) and "signals" in artifact and artifact.get("status") in ("abstained", "error")
-
-
-def used_provider_tool(reply: AIMessage) -> bool:
-    """Web search and the like run at the provider, and leave their results inside the reply."""
-    return any(block["type"] == "server_tool_result" for block in reply.content_blocks)
+    def on_chat_model_start(self, serialized: Data, messages: list[list[BaseMessage]], **kwargs: Any) -> None:
+        # A call that ends otherwise is not the agent's, and its prompt may hold the draft.
+        if [each.content for each in messages[0][-1:]] == self._last:
+            prompt = [each for each in messages[0] if speaker(each) == SYSTEM]
+            self.messages = [*prompt, *(each for each in self.messages if not prompt or speaker(each) != SYSTEM)]
 
 
 def reply_in(response: ModelResponse[Any]) -> AIMessage | None:
@@ -59,4 +59,9 @@ def marked(response: ModelResponse[Any], metadata: Data, note: str = "") -> Mode
         note = f"\n\n{note}" if reply.text else note
         content = content + note if isinstance(content, str) else [*content, {"type": "text", "text": note}]
     copy = reply.model_copy(update={"content": content, "response_metadata": {**reply.response_metadata, **metadata}})
-    return ModelResponse([copy if each is reply else each for each in response.result], response.structured_response)
+    return with_reply(response, copy)
+
+
+def with_reply(response: ModelResponse[Any], new: AIMessage) -> ModelResponse[Any]:
+    reply = reply_in(response)
+    return ModelResponse([new if each is reply else each for each in response.result], response.structured_response)

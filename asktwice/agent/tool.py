@@ -3,7 +3,8 @@
 from langchain_core.tools import BaseTool, StructuredTool
 from pydantic import BaseModel, Field
 
-from asktwice.agent.checking import Listener, check_turn, redact, require_gate
+from asktwice.agent.checking import Listener, check_turn, require_gate
+from asktwice.agent.redaction import redact
 from asktwice.agent.turns import Turn
 from asktwice.models.bridge import run_blocking
 from asktwice.nodes.runnables import Graph

@@ -1,117 +1,116 @@
-"""Sorts a conversation's last turn, for the chat graph and the middleware alike: is it a question to check?"""
+"""Sorts a conversation's last turn: is its reply checked against a context, checked from memory, or left alone?"""
 
 import re
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from langchain_core.messages import BaseMessage
 
+from asktwice.agent import phrasing
+from asktwice.agent.messages import HISTORY_MESSAGES, SYSTEM, Asked, clip, speaker, text_of
+from asktwice.agent.sources import Gathered, bears_on
+from asktwice.claims import Index, split_claims
 from asktwice.errors import AskTwiceError
+from asktwice.graphs.compiled import Gate, config_of, method_of
+from asktwice.models.bridge import in_thread
 from asktwice.nodes.asker import Asker
-from asktwice.nodes.config import Config
+from asktwice.nodes.decision_rules import GROUNDED
 from asktwice.nodes.progress import announce
 from asktwice.nodes.replies import Unreadable
+from asktwice.state.claims import Source
 from asktwice.state.records import Fault, Record
 from asktwice.state.task import MAX_QUESTION_CHARS, Task
 
-HISTORY_MESSAGES = 8
 HISTORY_CHARS = 1_000
+# A user who pastes this much with a question means it to be used.
+PAGE_CHARS = 500
+# A reply that is about a document shows it early.
+CLAIMS_COMPARED = 20
 NOT_FACTUAL = "The turn is not a factual question."
+TOO_LONG = "The gate's method checks only short answers."
 
-_SPEAKERS = {"human": "User", "user": "User", "ai": "Assistant", "assistant": "Assistant", "tool": "Tool result"}
-_COURTESY = re.compile(r"(hi|hello|hey|good (morning|afternoon|evening)|thanks|thank you|(good)?bye)( there)?\W*", re.I)
-_ASKS_FOR_A_FACT = re.compile(r"((in|on|at|of|from) (what|which)|who|when|where|which|how many) [^.?!\n]+\?", re.I)
-_PERSONAL = re.compile(r"\b(i|me|my|we|us|our|you|your|this|these|here|should|best|better)\b", re.I)
-_VERDICT = re.compile(r"^[\W_]{0,4}(?:OTHER[\W_]*$|FACT[*_]*:[*_ ]*(\S.*))", re.I | re.M)
+FACT, TOPIC, DOCUMENT, OTHER = "FACT", "TOPIC", "DOCUMENT", "OTHER"
+_VERDICT = re.compile(r"^[\W_]{0,4}(?:OTHER[\W_]*$|(FACT|TOPIC|DOCUMENT)[*_]*:[*_ ]*(\S.*))", re.I | re.M)
 
 
 class Turn(Record):
-    """With a `question`, the turn is for the gate. With a `fault`, nobody knows. With neither, it goes unchecked."""
+    """It is for the gate, unless it says why it goes `unchecked`. With a `fault`, nobody knows."""
 
-    question: str | None = None
+    question: str = ""
+    context: list[Source] | None = None
+    unchecked: str | None = None
     fault: Fault | None = None
 
 
-class Asked(NamedTuple):
-    """What the user has said since the last reply, which starts at message `start`."""
-
-    start: int
-    text: str
-    attached: bool
-
-    @property
-    def plainly_no_question(self) -> bool:
-        """A greeting, or a message about an attachment, which a closed-book check cannot see."""
-        return self.attached or not self.text or bool(_COURTESY.fullmatch(self.text))
+class Verdict(NamedTuple):
+    kind: str
+    question: str = ""
 
 
-def last_asked(messages: Sequence[BaseMessage]) -> Asked | None:
-    """A user may write several messages before the reply: a question, and then "Thanks!"."""
-    pending: list[int] = []
-    for at in reversed(range(len(messages))):
-        if _speaker(messages[at]) == "User":
-            pending.insert(0, at)
-        elif pending and _speaker(messages[at]) == "Assistant" and not getattr(messages[at], "tool_calls", None):
-            break
-    if not pending:
-        return None
-    texts = [text for at in pending if (text := text_of(messages[at]).strip())]
-    meant = [text for text in texts if not _COURTESY.fullmatch(text)] or texts[-1:]
-    attached = any(_text_in(part) is None for at in pending for part in _parts(messages[at]))
-    return Asked(pending[0], "\n".join(meant), attached)
+async def sort_turn(
+    gate: Gate, messages: Sequence[BaseMessage], asked: Asked, gathered: Gathered, draft: str, *, used_tools: bool
+) -> Turn:
+    """Rules first, and one short call where they do not settle it. No model is shown the draft."""
+    method, said = method_of(gate), await in_thread(lambda: phrasing.read_said(asked.text))
+    checks = {*method.checks, *(method.with_context.checks if method.with_context else ())}
+    request = clip(said.asks or asked.text, MAX_QUESTION_CHARS)
+    earlier = [each for each in messages[: asked.start] if speaker(each) not in (None, SYSTEM) and text_of(each)]
+    documents = [] if used_tools else [*gathered.briefed, *gathered.retrieved, *gathered.pasted]
+    index = await in_thread(lambda: Index(documents))
+    sourced = used_tools or await in_thread(lambda: _is_about_documents(index, gathered, said, request, draft))
+    # Any other method answers the question again, so it needs one that stands alone.
+    if sourced and (GROUNDED in checks or (said.asks and not earlier)):
+        return Turn(question=request, context=gathered.sources)
+
+    asker = Asker(config_of(gate), Task())
+    by_rule = FACT if phrasing.asks_for_a_fact(asked.text) else TOPIC * phrasing.asks_for_an_account(asked.text)
+    kind, question = Verdict(by_rule)
+    if earlier or documents or not by_rule:
+        try:
+            kind, question = await _triage(asker, earlier, index, asked.text)
+        except AskTwiceError as error:
+            return Turn(fault=Fault.of(error, doing="sorting the turn"), calls=asker.trace.calls)
+    if kind == OTHER and (by_rule == TOPIC or (by_rule and not earlier) or (sourced and said.asks)):
+        kind = by_rule or DOCUMENT
+    turn = Turn(calls=asker.trace.calls)
+    sourced |= kind == DOCUMENT and bool(gathered.sources)
+    if kind == OTHER:
+        turn.unchecked = NOT_FACTUAL
+    elif sourced or gathered.binding or len(said.pasted) >= PAGE_CHARS or GROUNDED in method.checks:
+        turn.question, turn.context = (earlier and question) or request, gathered.sources
+    elif kind == TOPIC and "claims" not in checks:
+        turn.unchecked = TOO_LONG
+    else:
+        # The model saw only part of an oversized message, so its wording cannot stand in: the gate will refuse it.
+        turn.question = (earlier and len(asked.text) <= MAX_QUESTION_CHARS and question) or asked.text
+    return turn
 
 
-def text_of(message: BaseMessage) -> str:
-    """LangChain's own `text` leaves out a provider's kinds of text part, such as `input_text`."""
-    return "\n".join(filter(None, map(_text_in, _parts(message))))
+def _is_about_documents(index: Index, gathered: Gathered, said: phrasing.Said, request: str, draft: str) -> bool:
+    if phrasing.asks_to_make_or_advise(request):
+        return False
+    if said.asks and (gathered.binding or len(said.pasted) >= PAGE_CHARS):
+        return True
+    if not said.asks and gathered.pasted:
+        # Small talk shares its words with the reply, and is no document for that.
+        index = Index([*gathered.briefed, *gathered.retrieved])
+    claims = [claim.text for claim in split_claims(draft)[:CLAIMS_COMPARED]] if index.passages else []
+    return bears_on(index, request, claims)
 
 
-def _parts(message: BaseMessage) -> Sequence[str | dict[str, Any]]:
-    return [message.content] if isinstance(message.content, str) else message.content
-
-
-def _text_in(part: str | dict[str, Any]) -> str | None:
-    if isinstance(part, str):
-        return part
-    return str(part["text"]) if "text" in part and str(part.get("type", "text")).endswith("text") else None
-
-
-def _speaker(message: BaseMessage) -> str | None:
-    return _SPEAKERS.get(getattr(message, "role", message.type).removesuffix("MessageChunk").lower())
-
-
-async def sort_turn(config: Config, messages: Sequence[BaseMessage]) -> Turn:
-    """One short call, unless a rule is enough. An opening question keeps the user's own words."""
-    asked = last_asked(messages)
-    if asked is None or asked.plainly_no_question:
-        return Turn()
-    text = asked.text
-    said = [each for each in messages[: asked.start] if _speaker(each) and text_of(each)][-HISTORY_MESSAGES:]
-    if not said and _ASKS_FOR_A_FACT.fullmatch(text) and not _PERSONAL.search(text):
-        return Turn(question=text)
+async def _triage(asker: Asker, earlier: Sequence[BaseMessage], index: Index, text: str) -> Verdict:
     announce("triage")
-    asker = Asker(config, Task())
-    history = "\n".join(f"{_speaker(each)}: {clip(' '.join(text_of(each).split()), HISTORY_CHARS)}" for each in said)
-    try:
-        question = await asker.consult(
-            "triage", read_triage, config.model, history=history, message=clip(text, MAX_QUESTION_CHARS)
-        )
-    except AskTwiceError as error:
-        return Turn(fault=Fault.of(error, doing="sorting the turn"), calls=asker.trace.calls)
-    # The model saw only part of an oversized message, so its wording cannot stand in for it: the gate will refuse it.
-    if question and (not said or len(text) > MAX_QUESTION_CHARS):
-        question = text
-    return Turn(question=question, calls=asker.trace.calls)
+    excerpts = await in_thread(lambda: index.within(HISTORY_CHARS, [clip(text, HISTORY_CHARS)]))
+    lines = [("Document", " ".join(each.text for each in excerpts))] if excerpts else []
+    lines += [(str(speaker(each)), text_of(each)) for each in earlier[-HISTORY_MESSAGES:]]
+    history = "\n".join(f"{who}: {clip(' '.join(what.split()), HISTORY_CHARS)}" for who, what in lines)
+    message = clip(text, MAX_QUESTION_CHARS)
+    return await asker.consult("triage", read_triage, asker.config.model, history=history, message=message)
 
 
-def read_triage(reply: str) -> str | None:
-    """The standalone question, or None for any other turn."""
-    verdicts = {found.strip() for found in _VERDICT.findall(reply)}
+def read_triage(reply: str) -> Verdict:
+    verdicts = {Verdict(kind.upper() or OTHER, question.strip()) for kind, question in _VERDICT.findall(reply)}
     if len(verdicts) != 1:
-        raise Unreadable("That sorts nothing", 'Reply with one line: "FACT: " and the question, or "OTHER".')
-    return verdicts.pop() or None
-
-
-def clip(text: str, limit: int) -> str:
-    """Keep both ends: a request comes before or after what was pasted."""
-    return text if len(text) <= limit else f"{text[: limit // 2]} [...] {text[-limit // 2 :]}"
+        form = 'Reply with one line: "FACT: ", "TOPIC: " or "DOCUMENT: " and the request, or "OTHER".'
+        raise Unreadable("That sorts nothing", form)
+    return verdicts.pop()

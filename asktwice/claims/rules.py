@@ -134,7 +134,9 @@ def _other_amount(said: str, asked: Terms, topic: frozenset[str], near: Sequence
             if any(map(number.equals, asked.numbers)) and _COMPARES.search(part):
                 continue  # "You bought it 10 days ago" does not go against a limit of 45.
             share = 1 if _is_loose(number, asked) or not number.measure else 0.3 if topic else 0.5
-            about = terms.words | topic if part == said else terms.words
+            # The rest of a leading question, such as "is it true" or "right?", must not hide a rival.
+            is_echo = any(map(number.equals, asked.numbers)) and not is_bare(said)
+            about = terms.words | topic if part == said and not is_echo else terms.words
             if rival := other_number(number, terms, about, near, share):
                 return rival
     return None

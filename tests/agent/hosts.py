@@ -8,20 +8,24 @@ from langchain.agents import create_agent
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, AIMessageChunk
 from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResult
+from langchain_core.tools import StructuredTool, ToolException
 from langgraph.graph import START, MessagesState, StateGraph
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from asktwice import build_chat, build_gate
 from asktwice.agent import AbstainMiddleware, as_tool
 from tests.support import QUESTION, FakeModel, Script
 
 THREAD = {"configurable": {"thread_id": "1"}}
+POLICY = "Refunds take 45 days. Shipping is free above $50."
+ASKED, RIGHT, WRONG = "How long do refunds take?", "Refunds take 45 days.", "Refunds take 30 days."
 
 
 class AgentModel(BaseChatModel):
     """Gives its replies in turn, and fails if it is asked once too often."""
 
     replies: list[Any]
+    heard: list[Any] = Field(default_factory=list)
 
     @property
     def _llm_type(self):
@@ -30,15 +34,16 @@ class AgentModel(BaseChatModel):
     def bind_tools(self, tools, **kwargs):
         return self
 
-    def _next(self):
+    def _next(self, messages):
+        self.heard.append(messages)
         reply = self.replies.pop(0)
         return AIMessage(reply) if isinstance(reply, str) else reply
 
     def _generate(self, messages, stop=None, run_manager=None, **kwargs):
-        return ChatResult(generations=[ChatGeneration(message=self._next())])
+        return ChatResult(generations=[ChatGeneration(message=self._next(messages))])
 
     def _stream(self, messages, stop=None, run_manager=None, **kwargs):
-        reply = self._next()
+        reply = self._next(messages)
         calls = [
             {"name": each["name"], "id": each["id"], "args": json.dumps(each["args"])} for each in reply.tool_calls
         ]
@@ -47,6 +52,17 @@ class AgentModel(BaseChatModel):
 
 def call(name, **args):
     return AIMessage("", tool_calls=[{"name": name, "args": args, "id": f"call-{name}"}])
+
+
+def returning(result, name="search"):
+    """A tool that gives this, or what this function makes of its query. An exception makes it fail."""
+
+    def look_up(query: str):
+        if isinstance(result, Exception):
+            raise ToolException(str(result))
+        return result(query) if callable(result) else result
+
+    return StructuredTool.from_function(look_up, name=name, description="Look something up.", handle_tool_error=True)
 
 
 def gate_of(script=None, **settings):

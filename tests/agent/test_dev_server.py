@@ -16,6 +16,7 @@ import pytest
 from langgraph_sdk import get_sync_client
 
 from asktwice.graphs.regimes import REGIMES
+from tests.agent.hosts import ASKED, POLICY, RIGHT, WRONG
 from tests.support import QUESTION, Response, Script, Server
 
 ROOT = Path(__file__).parents[2]
@@ -77,7 +78,7 @@ def graphs_are_listed_and_drawn(client, models):
     drawn = client.assistants.get_graph(assistants["chat"], xray=True)
     assert "gate:decomposed:assistive:answer_plan" in {node["id"] for node in drawn["nodes"]}
     schemas = client.assistants.get_schemas(assistants["gate"])
-    assert list(schemas["context_schema"]["properties"]) == ["model", "method", "judge"]
+    assert list(schemas["context_schema"]["properties"]) == ["model", "method", "judge", "verifier", "doubted"]
     for form in ("input_schema", "context_schema"):
         assert all(field["description"] for field in schemas[form]["properties"].values())
     assert models.url not in json.dumps(schemas)
@@ -133,6 +134,14 @@ def runs_choose(client, models):
     decision = client.runs.wait(None, "gate", input=given, context=context)["decision"]
     assert (decision["answer"], decision["method"]) == ("Dublin", "vote")
     assert all("generateContent" in seen.settings["path"] for seen in models.script.seen)
+    drafted = {"question": ASKED, "context": [POLICY], "draft": f"{RIGHT} Gifts earn 12 points."}
+    trimmed = client.runs.wait(None, "gate", input=drafted, context={"verifier": "rules", "doubted": "trim"})
+    assert trimmed["decision"]["answer"] == RIGHT
+    models.script = Script(WRONG)
+    briefed = {"messages": [{"role": "system", "content": POLICY}, {"role": "user", "content": ASKED}]}
+    reply = client.runs.wait(None, "chat", input=briefed, context={"verifier": "rules"})["messages"][-1]
+    assert (reply["content"], reply["response_metadata"]["asktwice"]["method"]) == ("I don't know.", "grounded")
+    models.script = Script()
     assert client.runs.wait(None, "factored", input=given)["trace"]["answer"] == "Dublin"
     with pytest.raises(Exception, match="OPENAI_API_KEY is not set"):
         client.runs.wait(None, "gate", input=given, context={"model": "openai:keyless"})

@@ -64,30 +64,24 @@ def test_a_failed_triage_withholds_the_answer(triage):
     assert mark(reply)["status"] == "error" and "check failed" in reply.text and "Lyon" not in repr(reply)
 
 
-def test_tool_calls_and_answers_from_their_results_pass_unchecked():
-    agent = agent_of([call("search", query="Stoker"), "Lyon"], script := Script(), [search])
+def test_the_host_may_let_answers_from_tool_results_pass_unchecked():
+    agent = agent_of([call("search", query="Stoker"), "Lyon"], script := Script(), [search], check_tool_answers=False)
     _, asking, _, reply = agent.invoke(says(), THREAD)["messages"]
     assert [mark(each)["status"] for each in (asking, reply)] == ["unchecked"] * 2
     assert reply.text == "Lyon" and not script.seen
 
 
-@pytest.mark.parametrize(
-    ("first", "options"),
-    [
-        (call("search", query="Stoker"), {"check_tool_answers": True}),
-        (call("search", query=""), {}),
-        (call("ask_twice", question=QUESTION), {}),
-    ],
-    ids=["the host says so", "the tool failed", "the gate abstained"],
-)
-def test_an_answer_after_a_tool_call_is_checked_when(first, options):
-    assert last(agent_of([first, "Lyon"], tools=[search, as_tool(gate_of())], **options)).text == "I don't know."
+@pytest.mark.parametrize("first", [call("search", query=""), call("ask_twice", question=QUESTION)])
+def test_even_so_a_failed_tool_or_a_withheld_answer_is_no_pass(first):
+    agent = agent_of([first, "Lyon"], tools=[search, as_tool(gate_of())], check_tool_answers=False)
+    assert last(agent).text == "I don't know."
 
 
 def test_an_earlier_turns_tool_result_is_no_free_pass():
     script = Script("Lyon", "Paris", {"triage": "FACT: Where did the author of Dracula die?"})
-    agent = agent_of([call("search", query="Stoker"), "Lyon", "Lyon"], script, [search])
+    agent = agent_of([call("search", query="Stoker"), "Lyon", "Nice"], script, [search])
     last(agent)
+    script.seen.clear()
     decision = mark(last(agent, "and where did he die?"))
     assert (decision["status"], decision["question"]) == ("abstained", "Where did the author of Dracula die?")
     assert "Tool result: Born in Lyon." in script.asked("triage")[0].last

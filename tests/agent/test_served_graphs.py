@@ -8,6 +8,7 @@ from asktwice.agent import dev_server as served
 from asktwice.errors import InputError
 from asktwice.graphs.compiled import config_of, method_of
 from asktwice.graphs.regimes import REGIMES
+from tests.agent.hosts import ASKED, POLICY, RIGHT
 from tests.support import Server
 
 
@@ -22,6 +23,7 @@ def test_langgraph_json_serves_the_gate_the_chat_and_every_regime():
     assert list(graphs) == ["gate", "chat", *REGIMES]
     for name, entry in graphs.items():
         assert pkgutil.resolve_name(entry) is getattr(served, name.replace("-", "_"))
+        assert pkgutil.resolve_name(entry.replace("agent.dev_server", "graphs.served")) is pkgutil.resolve_name(entry)
         assert served.build_graph(name, {}).name == name
 
 
@@ -32,7 +34,7 @@ def test_with_no_key_the_embedded_model_is_served_but_not_yet_loaded(tmp_path, m
     assert not any(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize("field", ["model", "judge"])
+@pytest.mark.parametrize("field", ["model", "judge", "verifier"])
 def test_a_caller_cannot_name_an_endpoint_a_file_or_a_paid_model(field, monkeypatch, tmp_path):
     (file := tmp_path / "model.gguf").touch()
     with Server() as offered, Server() as other:
@@ -50,3 +52,20 @@ def test_a_missing_key_and_an_unknown_method_are_named(monkeypatch):
     monkeypatch.setenv("ASKTWICE_MODEL", "openai:gpt-5.1")
     with pytest.raises(InputError, match="OPENAI_API_KEY is not set"):
         served.build_graph("gate", {})
+
+
+@pytest.mark.parametrize("method", [None, "auto", "grounded"])
+def test_a_run_chooses_how_a_draft_is_held_to_a_context(method):
+    gate = served.build_graph("gate", {"method": method, "verifier": "rules", "doubted": "trim"})
+    decision = gate.invoke({"question": ASKED, "context": POLICY, "draft": f"{RIGHT} Gifts earn 12 points."})[
+        "decision"
+    ]
+    assert (decision["method"], decision["answer"]) == ("grounded", RIGHT)
+
+
+@pytest.mark.parametrize(
+    ("context", "cause"), [({"verifier": "nli:some/repo"}, "not offer"), ({"doubted": "x"}, "trim")]
+)
+def test_a_verifiers_repository_and_an_unknown_treatment_are_refused(context, cause):
+    with pytest.raises(InputError, match=cause):
+        served.build_graph("gate", context)

@@ -98,6 +98,7 @@ class Script:
             "recompose": answer,
             "conclude": answer,
             "direct": self.direct,
+            "converse": self.direct,
             "few-shot": self.direct,
             "ic-idk": self.direct,
             "plan": PLAN,

@@ -52,7 +52,10 @@ class _Handler(BaseHTTPRequestHandler):
             turns = [body["systemInstruction"], *body["contents"]]
             messages, settings = [turn["parts"][0]["text"] for turn in turns], body.get("generationConfig", {})
         else:
-            messages, settings = [message["content"] for message in body.pop("messages", None) or body["input"]], body
+            messages, settings = (
+                [message["content"] or "" for message in body.pop("messages", None) or body["input"]],
+                body,
+            )
         headers = {name.lower(): value for name, value in self.headers.items()}
         seen = Seen(messages, {**settings, "headers": headers, "path": self.path})
         script = self.server.script

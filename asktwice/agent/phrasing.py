@@ -1,0 +1,116 @@
+"""Tells by their wording what a user asks for, what a user states, and what in a system prompt is a document.
+
+The phrases are English. In another language only a question mark is known, and the sorting call does the rest.
+"""
+
+import re
+from typing import NamedTuple
+
+from asktwice.agent.messages import clip
+
+
+def _any(*patterns: str) -> re.Pattern[str]:
+    return re.compile("|".join(patterns), re.IGNORECASE)
+
+
+_SENTENCE_END = re.compile(r"(?<=[.!?؟][ \t])|(?<=[.!?][\"'”)] )|(?<=[。！？\n])")
+_POLITELY = r"\W{0,4}(?:(?:please|so|and|but|now|also|just|(?:can|could|would) you),? ){0,3}"
+_QUESTION = _any(
+    r".*[?？؟]\W{0,4}$",
+    rf"{_POLITELY}(?:is|are|was|were|does|do|did|can|could|will|would|who|what|when|where|which|why|how)(?:n't|'s)?\b"
+    r"[^.:]*$",
+    r".*, (?:right|correct|yes|no|isn't it|don't they)\W{0,4}$",
+    rf"{_POLITELY}(?:tell me|explain|describe|summari[sz]e|list|name|confirm|verify|say|agree|remind me)\b[^:]*$",
+)
+_HEARSAY = _any(
+    r"\bI(?:'ve|'m| have| am| was)? (?:\w+ )?(?:think|thought|heard|read|believe|guess|assume|suppose|bet|told|sure)\b",
+    r"\b(?:told me|(?:friend|someone|somebody|people|they) (?:says?|said)|apparently|supposedly|surely)\b",
+)
+_WANTS_A_YES = _any(
+    r"\b(?:is|isn't|was) (?:that|this|it) (?:\w+ )?(?:right|true|correct|so|accurate|the case)\W*$",
+    r"^\W*(?:right|correct|true|yes|no|really|am I right|true or false)\W*$",
+    r"\b(?:confirm|verify|agree)(?: (?:that|this|it))?(?:,? please)?\W*$",
+)
+_INSTRUCTION = _any(
+    r"\W{0,4}(?:you(?:'re| are| will| should| must| help| answer| have access| can use)|your (?:name|job|role|task)"
+    r"|(?:the|this) (?:assistant|user)|please|always|never|only|do not|don't|if (?:you|the user|asked|unsure)"
+    r"|when (?:you|the user|asked|answering)|act|answer|ask|assist|avoid|be|cite|explain|focus|follow|format|give|help"
+    r"|keep|make|provide|refuse|reply|respond|say|speak|stay|talk|think|try|use|write|today is|(?:the )?current date)\b"
+)
+_HOLDS_A_FACT = _any(r"\d|: \S|\bthat\b.*\b(?:is|are|was|has)\b")
+_DOCUMENTS = r"(?:documents?|context|knowledge base|passages?|polic(?:y|ies)|(?:text|information) below)"
+_ONLY_FROM = _any(rf"\b(?:only|solely)\b[^.\n]{{0,30}}\b{_DOCUMENTS}\b", rf"\b{_DOCUMENTS} (?:below )?(?:only|alone)\b")
+_FOR_A_FACT = _any(r"(?:(?:in|on|at|of|from) (?:what|which)|who|when|where|which|how many) [^.?!\n]+\?")
+_FOR_AN_ACCOUNT = _any(
+    rf"{_POLITELY}(?:tell me (?:\w+ ){{0,3}}about|explain|describe|what do you know about"
+    r"|(?:give me|write) an? (?:\w+ )?(?:biography|overview|history) of) (?!how to\b)([^\n]{2,200})"
+)
+_PERSONAL = _any(r"\b(?:i|me|my|we|(?-i:us)|our|you|your|yourself|this|these|here|should|best|better)\b")
+_FIRST_PERSON = _any(r"\b(?:I|my)\b")
+_MAKES_OR_ADVISES = _any(
+    r"\b(?:write|rewrite|draft|compose|translate|proofread|improve|fix|debug|refactor|imagine|pretend|invent|brainstorm"
+    r"|poem|story|joke|song|function|script|should|recommend|suggest|advice|tips|ideas|opinion|you think|thoughts"
+    r"|feedback|fictional|made-up)\b|```"
+)
+
+
+class Said(NamedTuple):
+    """A user's message in parts. `pasted` is what it `states`, less what the user says of themselves."""
+
+    asks: str
+    states: str
+    pasted: str
+
+
+def read_said(text: str) -> Said:
+    """A question states nothing, however it leads. Nor does hearsay, or what the user wants a yes to."""
+    sentences = [each for each in _SENTENCE_END.split(text.strip()) if each]
+    filled = [at for at, each in enumerate(sentences) if each.strip()]
+    line_ends = [at for at, each in enumerate(sentences) if each.endswith("\n")] or [0]
+    asking: set[int] = set()
+    for at, before in zip(filled, [None, *filled], strict=False):
+        sentence = clip(sentences[at].strip(), 1_000)
+        # In the middle of a pasted page, a question with no figure in it is the heading of its answer.
+        is_heading = line_ends[0] < at <= line_ends[-1] and at < filled[-1] and len(line_ends) > 2
+        if (_QUESTION.match(sentence) and not (is_heading and _is_open(sentence))) or _HEARSAY.search(sentence):
+            asking.add(at)
+        if before is not None and _WANTS_A_YES.search(sentence):
+            asking |= {at, before}
+    stated = [each for at, each in enumerate(sentences) if at not in asking]
+    return Said(
+        " ".join(sentences[at].strip() for at in sorted(asking)),
+        "".join(stated).strip(),
+        "".join(each for each in stated if not _FIRST_PERSON.search(each) or ": " in each).strip(),
+    )
+
+
+def _is_open(question: str) -> bool:
+    return not re.search(r"\d|, \w+\W*$", question)
+
+
+def without_instructions(prompt: str) -> str:
+    """What is left of a system prompt once its persona and its orders are taken out."""
+    sentences = _SENTENCE_END.split(prompt)
+    return "".join(each for each in sentences if not _INSTRUCTION.match(each) or _HOLDS_A_FACT.search(each[:500]))
+
+
+def binds_to_documents(prompt: str) -> bool:
+    return bool(_ONLY_FROM.search(prompt))
+
+
+def asks_for_a_fact(text: str) -> bool:
+    return bool(_FOR_A_FACT.fullmatch(text)) and not _PERSONAL.search(text)
+
+
+def asks_for_an_account(text: str) -> bool:
+    """As "tell me about" and "explain" do, where the subject is not the user, the assistant or something at hand."""
+    found = _FOR_AN_ACCOUNT.fullmatch(text)
+    return bool(found and not _PERSONAL.search(found[1]) and not asks_to_make_or_advise(found[1]))
+
+
+def asks_to_make_or_advise(text: str) -> bool:
+    return bool(_MAKES_OR_ADVISES.search(text))
+
+
+def is_about_the_user(text: str) -> bool:
+    return bool(_FIRST_PERSON.search(text))

@@ -13,6 +13,7 @@ from asktwice.agent.turns import Turn
 from asktwice.errors import InputError
 from asktwice.graphs.compiled import Gate, config_of, method_of
 from asktwice.models.bridge import call_function
+from asktwice.nodes.abstain import worded
 from asktwice.nodes.reasons import sentence
 from asktwice.state.records import Decision, Fault, Usage
 from asktwice.state.schemas import Data
@@ -62,7 +63,7 @@ async def check_turn(
             if decision.status == "error":
                 decision.text = CHECK_FAILED
             elif is_edited(decision) and not editable:
-                _withhold(gate, decision)
+                await _withhold(gate, decision)
     decision.draft = decision.draft or draft
     await report(decision, listener)
     return decision
@@ -72,11 +73,12 @@ def is_edited(decision: Decision) -> bool:
     return decision.status == "answered" and decision.answer != decision.draft
 
 
-def _withhold(gate: Gate, decision: Decision) -> None:
+async def _withhold(gate: Gate, decision: Decision) -> None:
     objections = [signal.detail for signal in decision.signals if signal.objects]
     decision.reason = sentence([*objections, "structured output cannot be trimmed or marked"])
     decision.status, decision.answer, decision.trimmed = "abstained", None, False
     decision.text = config_of(gate).options.abstain_message
+    await worded(decision, config_of(gate).abstain_message)
 
 
 def failure(gate: Gate, turn: Turn, fault: Fault) -> Decision:

@@ -18,7 +18,7 @@ from asktwice.matching import declines
 from asktwice.models.bridge import call_function, in_thread
 from asktwice.state.context import Context, read_context
 from asktwice.state.records import Decision, Fault
-from asktwice.state.task import MAX_GROUNDED_DRAFT_CHARS
+from asktwice.state.task import MAX_DRAFT_CHARS
 
 FROM_TOOLS = "The answer rests on tool results."
 UNSEEN = "The answer may rest on something that the check cannot read."
@@ -28,7 +28,7 @@ NO_CLAIM = "The reply states nothing to check."
 ContextFunction = Callable[[list[BaseMessage]], Context | Awaitable[Context | None] | None]
 
 _MOVES_ON = re.compile(
-    r"(?i)^wh\w+\b.*\?|\w+ \w+ \w+[?？]|\b(?:transfer|connect|escalat|forward|hand|pass you|put you|colleague|contact)"
+    r"(?i)^wh\w+ .*\?|\w \w+ \w+[?？]|\b(?:transfer|connect|escalat|forward|hand|pass you|put you|colleague|contact)"
 )
 
 
@@ -83,7 +83,7 @@ class Checker:
             return Turn(unchecked=reason)
         if not draft.strip():
             return Turn(unchecked="The reply has no text.")
-        if len(draft) <= MAX_GROUNDED_DRAFT_CHARS and await in_thread(lambda: _gives_no_answer(draft)):
+        if len(draft) <= MAX_DRAFT_CHARS and await in_thread(lambda: _gives_no_answer(draft)):
             return Turn(unchecked=NO_CLAIM)
         gathered = gathered or await self.gather(messages, *reply)
         if gathered.fault:

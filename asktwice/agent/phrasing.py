@@ -7,20 +7,29 @@ import re
 from typing import NamedTuple
 
 from asktwice.agent.messages import clip
+from asktwice.claims import wants_prose
+
+# A longer message says more than its request.
+REQUEST_CHARS = 200
 
 
 def _any(*patterns: str) -> re.Pattern[str]:
     return re.compile("|".join(patterns), re.IGNORECASE)
 
 
-_SENTENCE_END = re.compile(r"(?<=[.!?؟][ \t])|(?<=[.!?][\"'”)] )|(?<=[。！？\n])")
+# A document may also begin after "this:", and end at the quotation mark before a question.
+_SENTENCE_END = _any(
+    r"(?<=[.!?؟][ \t])|(?<=[.!?][\"'”)] )|(?<=[。！？\n])|(?<=this: )|(?<=following: )",
+    r"(?<=[\w.][\"'”])(?=[ ,–—-]{2,3}(?:so )?(?:how|what|when|where|who|which|why)\b)",
+)
 _POLITELY = r"\W{0,4}(?:(?:please|so|and|but|now|also|just|(?:can|could|would) you),? ){0,3}"
 _QUESTION = _any(
     r".*[?？؟]\W{0,4}$",
     rf"{_POLITELY}(?:is|are|was|were|does|do|did|can|could|will|would|who|what|when|where|which|why|how)(?:n't|'s)?\b"
     r"[^.:]*$",
     r".*, (?:right|correct|yes|no|isn't it|don't they)\W{0,4}$",
-    rf"{_POLITELY}(?:tell me|explain|describe|summari[sz]e|list|name|confirm|verify|say|agree|remind me)\b[^:]*$",
+    rf"{_POLITELY}(?:tell me|explain|describe|summari[sz]e|list|name|confirm|verify|say|agree|remind me"
+    r"|write|give me|show me|find|look up|check (?:that|if|whether)|help me)\b[^:]*:?$",
 )
 _HEARSAY = _any(
     r"\bI(?:'ve|'m| have| am| was)? (?:\w+ )?(?:think|thought|heard|read|believe|guess|assume|suppose|bet|told|sure)\b",
@@ -41,12 +50,11 @@ _HOLDS_A_FACT = _any(r"\d|: \S|\bthat\b.*\b(?:is|are|was|has)\b")
 _DOCUMENTS = r"(?:documents?|context|knowledge base|passages?|polic(?:y|ies)|(?:text|information) below)"
 _ONLY_FROM = _any(rf"\b(?:only|solely)\b[^.\n]{{0,30}}\b{_DOCUMENTS}\b", rf"\b{_DOCUMENTS} (?:below )?(?:only|alone)\b")
 _FOR_A_FACT = _any(r"(?:(?:in|on|at|of|from) (?:what|which)|who|when|where|which|how many) [^.?!\n]+\?")
-_FOR_AN_ACCOUNT = _any(
-    rf"{_POLITELY}(?:tell me (?:\w+ ){{0,3}}about|explain|describe|what do you know about"
-    r"|(?:give me|write) an? (?:\w+ )?(?:biography|overview|history) of) (?!how to\b)([^\n]{2,200})"
-)
+_OPENING = _any(rf"^{_POLITELY}(?:(?:tell|give) me|write(?: me)?|what (?:do you know|can you tell me))?")
+_HOW_TO = _any(r"\bhow to\b")
 _PERSONAL = _any(r"\b(?:i|me|my|we|(?-i:us)|our|you|your|yourself|this|these|here|should|best|better)\b")
 _FIRST_PERSON = _any(r"\b(?:I|my)\b")
+_CITES = _any(r": |\b(?:says|states|reads)\b")
 _MAKES_OR_ADVISES = _any(
     r"\b(?:write|rewrite|draft|compose|translate|proofread|improve|fix|debug|refactor|imagine|pretend|invent|brainstorm"
     r"|poem|story|joke|song|function|script|should|recommend|suggest|advice|tips|ideas|opinion|you think|thoughts"
@@ -76,11 +84,13 @@ def read_said(text: str) -> Said:
             asking.add(at)
         if before is not None and _WANTS_A_YES.search(sentence):
             asking |= {at, before}
+        if before is not None and sentences[before].endswith(": ") and _WANTS_A_YES.search(sentences[before][-80:]):
+            asking.add(at)
     stated = [each for at, each in enumerate(sentences) if at not in asking]
     return Said(
         " ".join(sentences[at].strip() for at in sorted(asking)),
         "".join(stated).strip(),
-        "".join(each for each in stated if not _FIRST_PERSON.search(each) or ": " in each).strip(),
+        "".join(each for each in stated if not _FIRST_PERSON.search(each) or _CITES.search(each)).strip(),
     )
 
 
@@ -94,6 +104,11 @@ def without_instructions(prompt: str) -> str:
     return "".join(each for each in sentences if not _INSTRUCTION.match(each) or _HOLDS_A_FACT.search(each[:500]))
 
 
+def informs(remark: str) -> bool:
+    """Whether it has a figure, a name, a citation or a second sentence, as "The sky is so blue today" has not."""
+    return bool(re.search(r"\d|\S\s+[A-ZÀ-Þ]|[。\n].", remark) or _CITES.search(remark))
+
+
 def binds_to_documents(prompt: str) -> bool:
     return bool(_ONLY_FROM.search(prompt))
 
@@ -104,8 +119,10 @@ def asks_for_a_fact(text: str) -> bool:
 
 def asks_for_an_account(text: str) -> bool:
     """As "tell me about" and "explain" do, where the subject is not the user, the assistant or something at hand."""
-    found = _FOR_AN_ACCOUNT.fullmatch(text)
-    return bool(found and not _PERSONAL.search(found[1]) and not asks_to_make_or_advise(found[1]))
+    if len(text) > REQUEST_CHARS or not wants_prose(text):
+        return False
+    subject = _OPENING.sub("", text)
+    return not any(kind.search(subject) for kind in (_PERSONAL, _HOW_TO, _MAKES_OR_ADVISES))
 
 
 def asks_to_make_or_advise(text: str) -> bool:

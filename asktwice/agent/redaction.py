@@ -39,7 +39,7 @@ def _kept(claims: list[Claim], answer: str) -> list[Claim]:
     """A supported claim may have been cut along with another, so the answer itself says what was kept."""
     kept, end = [], 0
     for claim in claims:
-        if claim.verdict == "supported" and (start := answer.find(claim.text, end)) >= 0:
+        if not claim.doubted and (start := answer.find(claim.text, end)) >= 0:
             end = start + len(claim.text)
             # Other evidence was written by a model that had seen the whole draft.
             evidence = claim.evidence if isinstance(claim.evidence, Quote) else None

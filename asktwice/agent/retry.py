@@ -54,7 +54,7 @@ def cleaned(second: AIMessage, first: AIMessage, *, keep_text: bool) -> AIMessag
 
 
 def _doubted(decision: Decision) -> list[Claim]:
-    return [claim for claim in decision.claims if claim.verdict != "supported"]
+    return [claim for claim in decision.claims if claim.doubted]
 
 
 def _against(claim: Claim) -> str:

@@ -73,7 +73,9 @@ def bears_on(index: Index, question: str, claims: Sequence[str]) -> bool:
             # The capital of Spain has no bearing on that of France.
             if not (shared & passage.terms.words) - _LIGHT or (named and not named & held and _names(passage.text)):
                 continue
-            covers_question = 3 * len(asked & held) >= 2 * len(asked)
+            # A question that names nobody is more likely about the matter at hand.
+            needed = len(asked) * 2 / 3 if named else len(asked - _LIGHT) / 2
+            covers_question = asked & held and len(asked & held if named else asked & held - _LIGHT) >= needed
             covers_claim = own and (own <= held or (len(shared) >= 2 and 3 * len(shared) >= len(own)))
             if covers_question or covers_claim:
                 return True

@@ -39,7 +39,7 @@ def _from_tool(message: ToolMessage, name: str, arguments: Any) -> Result:
     if decision.get("status") == "answered":
         text = text_of(message)
         for claim in map(Claim.model_validate, decision.get("claims", ())):
-            text = text.replace(claim.text, "") if claim.verdict != "supported" else text
+            text = text.replace(claim.text, "") if claim.doubted else text
         # A bare answer means something only beside its question.
         return Result(Source(name=name, text=f"{decision['question'].rstrip('?')}: {text}"))
     records = [part for part in parts_of(message) if isinstance(part, dict) and "text" not in part]

@@ -14,7 +14,7 @@ from asktwice.errors import AskTwiceError
 from asktwice.graphs.compiled import Gate, config_of, method_of
 from asktwice.models.bridge import in_thread
 from asktwice.nodes.asker import Asker
-from asktwice.nodes.decision_rules import GROUNDED
+from asktwice.nodes.decision_rules import CLAIMS, GROUNDED
 from asktwice.nodes.progress import announce
 from asktwice.nodes.replies import Unreadable
 from asktwice.state.claims import Source
@@ -52,14 +52,15 @@ async def sort_turn(
 ) -> Turn:
     """Rules first, and one short call where they do not settle it. No model is shown the draft."""
     method, said = method_of(gate), await in_thread(lambda: phrasing.read_said(asked.text))
-    checks = {*method.checks, *(method.with_context.checks if method.with_context else ())}
+    checks = {check for each in (method, *method.alternatives) for check in each.checks}
     request = clip(said.asks or asked.text, MAX_QUESTION_CHARS)
     earlier = [each for each in messages[: asked.start] if speaker(each) not in (None, SYSTEM) and text_of(each)]
-    documents = [] if used_tools else [*gathered.briefed, *gathered.retrieved, *gathered.pasted]
+    pages = [each for each in gathered.pasted if len(each.text) >= PAGE_CHARS]
+    documents = [] if used_tools else [*gathered.briefed, *gathered.retrieved, *pages]
     index = await in_thread(lambda: Index(documents))
     sourced = used_tools or await in_thread(lambda: _is_about_documents(index, gathered, said, request, draft))
-    # Any other method answers the question again, so it needs one that stands alone.
-    if sourced and (GROUNDED in checks or (said.asks and not earlier)):
+    # Any other check answers the question again, so it needs one that stands alone.
+    if sourced and (checks & {GROUNDED, CLAIMS} or (said.asks and not earlier)):
         return Turn(question=request, context=gathered.sources)
 
     asker = Asker(config_of(gate), Task())
@@ -73,12 +74,12 @@ async def sort_turn(
     if kind == OTHER and (by_rule == TOPIC or (by_rule and not earlier) or (sourced and said.asks)):
         kind = by_rule or DOCUMENT
     turn = Turn(calls=asker.trace.calls)
-    sourced |= kind == DOCUMENT and bool(gathered.sources)
+    sourced |= kind == DOCUMENT and bool(documents or gathered.pasted)
     if kind == OTHER:
         turn.unchecked = NOT_FACTUAL
     elif sourced or gathered.binding or len(said.pasted) >= PAGE_CHARS or GROUNDED in method.checks:
         turn.question, turn.context = (earlier and question) or request, gathered.sources
-    elif kind == TOPIC and "claims" not in checks:
+    elif kind == TOPIC and CLAIMS not in checks:
         turn.unchecked = TOO_LONG
     else:
         # The model saw only part of an oversized message, so its wording cannot stand in: the gate will refuse it.
@@ -91,11 +92,12 @@ def _is_about_documents(index: Index, gathered: Gathered, said: phrasing.Said, r
         return False
     if said.asks and (gathered.binding or len(said.pasted) >= PAGE_CHARS):
         return True
-    if not said.asks and gathered.pasted:
-        # Small talk shares its words with the reply, and is no document for that.
-        index = Index([*gathered.briefed, *gathered.retrieved])
-    claims = [claim.text for claim in split_claims(draft)[:CLAIMS_COMPARED]] if index.passages else []
-    return bears_on(index, request, claims)
+    # Small talk shares its words with the reply, so a user's remark counts only if it informs and something is asked.
+    short = [each for each in gathered.pasted if len(each.text) < PAGE_CHARS]
+    remarks = Index([each for each in short if said.asks and phrasing.informs(each.text)])
+    indexes = [each for each in (index, remarks) if each.passages]
+    claims = [claim.text for claim in split_claims(draft)[:CLAIMS_COMPARED]] if indexes else []
+    return any(bears_on(each, request, claims) for each in indexes)
 
 
 async def _triage(asker: Asker, earlier: Sequence[BaseMessage], index: Index, text: str) -> Verdict:

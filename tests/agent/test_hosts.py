@@ -74,8 +74,8 @@ def test_cancelling_a_run_cancels_its_calls(host):
     started, cancelled = asyncio.Event(), []
 
     class Hanging(FakeModel):
-        async def _agenerate(self, messages, **kwargs):
-            seen = self._see(messages)
+        async def _agenerate(self, messages, run_manager=None, **kwargs):
+            seen = self._see(messages, run_manager)
             started.set()
             try:
                 await asyncio.sleep(60)
@@ -84,7 +84,7 @@ def test_cancelling_a_run_cancels_its_calls(host):
 
     async def main():
         running = asyncio.create_task(host(build_gate(Hanging(script=script)), None).ainvoke(says()))
-        await started.wait()
+        await asyncio.wait_for(started.wait(), 60)
         running.cancel()
         with pytest.raises(asyncio.CancelledError):
             await running
@@ -111,7 +111,8 @@ def test_progress_names_its_route_and_needs_no_subgraph_streaming(is_async):
 
 def test_a_subgraphs_error_text_quotes_no_reply():
     result = subgraph(gate_of(Script("Lyon", "Paris", {"consistency": "Lyon is lovely"})), None).invoke(says())
-    assert result["messages"][-1].text.endswith("could not be read, twice.")
+    text = result["messages"][-1].text
+    assert "could not be read, twice" in text and "Lyon" not in text
     assert "Lyon is lovely" in result["decision"]["reason"]
 
 

@@ -118,13 +118,13 @@ def test_structured_output_that_holds_is_kept():
 
 
 @pytest.mark.parametrize(
-    ("question", "draft"),
-    [("Who " + "x" * 9_000 + "?", "Lyon"), (QUESTION, "Lyon " * 2_000)],
+    ("question", "draft", "limit"),
+    [("Who " + "x" * 9_000 + "?", "Lyon", "8,000"), (QUESTION, "Lyon " * 20_001, "100,000")],
     ids=["question", "draft"],
 )
-def test_an_oversized_text_is_withheld_with_the_limit_named(question, draft):
+def test_an_oversized_text_is_withheld_with_the_limit_named(question, draft, limit):
     reply = last(agent_of([draft]), question)
-    assert "the limit is 8,000" in reply.text and "Lyon" not in repr(reply)
+    assert f"the limit is {limit}" in reply.text and "Lyon" not in repr(reply)
 
 
 def test_the_host_may_annotate_or_raise():

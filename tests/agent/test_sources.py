@@ -48,6 +48,10 @@ both_hosts = pytest.mark.parametrize("host", [decide, in_chat])
         [("system", POLICY), "refund time pls"],
         [f"Here is our policy: {POLICY} {ASKED}"],
         [f"{ASKED}\n\n{POLICY}"],
+        [f"Summarize this: {POLICY}"],
+        [f"My contract says that refunds take 45 days. {ASKED}"],
+        ['Our policy says "refunds take 45 days", so how long do refunds take?'],
+        [("system", POLICY), "How long until a refund arrives?"],
         [f"{POLICY}\n{'Orders are packed by hand. ' * 1_000}\n{ASKED}"],
         [HumanMessage([{"type": "text", "text": ASKED}, {"type": "text-plain", "text": POLICY, "mime_type": "t/p"}])],
         [POLICY, ("assistant", "Got it."), ASKED],
@@ -83,6 +87,7 @@ def test_a_pasted_page_keeps_the_questions_that_head_its_answers():
         ([], "Dracula was written by Bram Stoker. Where was Bram Stoker born?"),
         ([], "I am reading about the author of Dracula and the city where he was born. Which city is it?"),
         ([], "The author of Dracula was born in Dublin, right?"),
+        ([], "The moon is so bright tonight. How long does the moon take?"),
     ],
 )
 def test_a_question_about_the_world_is_still_checked_from_memory(host, before, question):
@@ -138,6 +143,7 @@ def test_a_to_do_list_does_not_make_the_agent_its_own_source():
         ["is it true that refunds take 30 days"],
         [f"{WRONG} Is that correct?"],
         [f"I heard that refunds take 30 days. {ASKED}"],
+        [f"Verify this: {WRONG}"],
         ["Please confirm that refunds take 30 days."],
         [ASKED, ("assistant", WRONG), "Really? How long do refunds take?"],
         [HumanMessage(WRONG, additional_kwargs={"lc_source": "summarization"}), ("assistant", "Yes?"), ASKED],

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from asktwice.evals.calibration.bound import CONFIDENCE, Split
-from asktwice.evals.calibration.calibrate import read_sample
 from asktwice.evals.calibration.curve import probabilities, reliability
+from asktwice.evals.calibration.labels import read_sample
 from asktwice.evals.calibration.sample import Sample
 from asktwice.evals.redecide import find_sources
 from asktwice.graphs.methods import METHODS

@@ -1,12 +1,15 @@
 """`asktwice calibrate`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import typer
 
 from asktwice.cli import options
 from asktwice.printable import printable
+
+if TYPE_CHECKING:
+    from asktwice.state.policy import Policy
 
 
 def command(
@@ -20,11 +23,14 @@ def command(
     ] = None,
     confidence: Annotated[float, typer.Option(metavar="SHARE", help="How sure the bound must be.")] = 0.9,
     seed: Annotated[int, typer.Option(metavar="N", help="Splits the questions into fitting and testing.")] = 0,
+    bounds: Annotated[
+        str, typer.Option(metavar="replies|claims", help="With claims, bound the false claims among those kept.")
+    ] = "replies",
     plugin: options.Plugin = None,
     verbose: options.Verbose = False,
 ) -> None:
     """Write a policy for `ask --policy` that answers as much as a bound on its errors allows."""
-    from asktwice.evals.calibration.calibrate import calibrate, percent
+    from asktwice.evals.calibration.calibrate import calibrate
 
     policy = calibrate(
         folder,
@@ -35,16 +41,29 @@ def command(
         confidence=confidence,
         seed=seed,
         plugins=plugin or (),
+        bounds=cast(Any, bounds.lower()),
     )
     policy.write(out)
-    trial = policy.tested_on
-    lines = [
-        f"Wrote {out}, for {policy.method} on {policy.model}.",
-        f"With {percent(confidence)} confidence, at most {percent(max_error)} of its answers are wrong, on questions "
-        f"like those of {', '.join(policy.datasets)}.",
-        f"It was fitted on {policy.fitted_on:,} questions and tested on {trial.questions:,} others. Of those it "
-        f"answers {trial.answered:,} ({trial.answered / trial.questions:.0%}), {trial.wrong:,} of them wrongly.",
-    ]
+    lines = [f"Wrote {out}, for {policy.method} on {policy.model or 'any model'}.", *_promise(policy)]
     if policy.imported:
         lines.append("These are imported outputs: the bound does not carry over to asktwice's own prompts and plans.")
     print(printable("\n".join(lines)))
+
+
+def _promise(policy: "Policy") -> list[str]:
+    from asktwice.evals.calibration.calibrate import percent
+
+    trial, like = policy.tested_on, f"like those of {', '.join(policy.datasets)}"
+    bound = f"With {percent(policy.confidence)} confidence, at most {percent(policy.max_error)}"
+    tested = f"and tested on {trial.questions:,} others. Of those it"
+    kept = f"{trial.answered:,} ({trial.answered / trial.questions:.0%}), {trial.wrong:,} of them"
+    if policy.bounds == "claims":
+        return [
+            f"{bound} of the claims that it keeps are false, in drafts {like}.",
+            f"It was fitted on {policy.fitted_on:,} claims {tested} keeps {kept} false.",
+            "To cut the other claims from a reply, use it with --doubted trim.",
+        ]
+    return [
+        f"{bound} of its answers are wrong, on questions {like}.",
+        f"It was fitted on {policy.fitted_on:,} drafts {tested} answers {kept} wrongly.",
+    ]

@@ -41,6 +41,7 @@ def command(
     ] = None,
     verifier: options.Verifier = None,
     doubted: options.Doubted = None,
+    max_claims: options.MaxClaims = None,
     column: Column = None,
     answer_index: AnswerIndex = None,
     limit: Annotated[

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TextIO
 
 from asktwice.evals.redecide import goes_by_claims
+from asktwice.evals.sentences import label_of
 from asktwice.state.items import Item
 from asktwice.state.records import Usage
 from asktwice.store import Kind, Result, Store
@@ -116,6 +117,8 @@ def cell(value: Any) -> str:
 def _values(result: Result, item: Item) -> dict[str, Any]:
     label = result.label
     record = result.record.model_dump(mode="json")
+    for claim in record.get("claims", ()) if item.spans else ():
+        claim["true"] = label_of(item, claim["start"], claim["end"])
     return {
         "regime": label.name,  # A finding names its own probe and regime.
         **record,

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from asktwice.extend.registry import CHECKS
 from asktwice.graphs.methods import method_named
 from asktwice.nodes.abstain import abstain
-from asktwice.nodes.decision_rules import AUTO, DRAFT, GROUNDED, SECOND_MODEL, Evidence, Method
+from asktwice.nodes.decision_rules import AUTO, CLAIMS, DRAFT, GROUNDED, SECOND_MODEL, Evidence, Method
 from asktwice.state.options import Options
 from asktwice.state.records import Decision
 from asktwice.store import Label, Result, Store
@@ -16,7 +16,7 @@ _OPTIONS = Options()
 
 def goes_by_claims(name: str) -> bool:
     """Whether the method of a label may cut drafts into claims."""
-    return bool({AUTO, GROUNDED, "claims"} & {*method_named(name).checks})
+    return bool({AUTO, GROUNDED, CLAIMS} & {*method_named(name).checks})
 
 
 def decide(method: Method, model: str, evidence: Evidence) -> Decision:

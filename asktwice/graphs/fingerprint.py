@@ -22,6 +22,8 @@ from asktwice.state.options import Options
 ROLES = ("model", "second_model", "judge", "planner", "scorer", "verifier")
 # Marks a fingerprint whose signals have scores. Those of the first release say only yes or no.
 SCORES = "scores"
+# All that a policy rests on where no chat model took part.
+WITHOUT_MODEL = ("verifier", SCORES)
 ALWAYS = uses(
     "direct consistency correctness real-answer rank",
     f"model judge scorer sampling tolerance max_tokens reasoning_effort reference_date {SCORES}",

@@ -5,7 +5,7 @@ import re
 from dataclasses import replace
 
 from asktwice.errors import InputError
-from asktwice.graphs.fingerprint import SCORES, conditions, fingerprint, method_uses
+from asktwice.graphs.fingerprint import SCORES, WITHOUT_MODEL, conditions, fingerprint, method_uses
 from asktwice.models.model import Model
 from asktwice.nodes.config import Config
 from asktwice.nodes.decision_rules import Calibrated, Method
@@ -23,6 +23,8 @@ def apply_policy(policy: Policy, config: Config, method: Method, *, override: bo
         ("model", policy.model, config.model),
         ("second_model", policy.second_model, config.second_model),
     ):
+        if role == "model" and fitted is None:
+            continue
         if not _is_same(fitted, str(policy.conditions.get(role)), used, imported=policy.imported):
             noun = role.replace("_", " ")
             wanted = f"the {noun} {fitted!r}" if fitted else f"no {noun}"
@@ -43,7 +45,7 @@ def apply_policy(policy: Policy, config: Config, method: Method, *, override: bo
             if ":" not in name
             else f"the {name.replace(':', ' ')} has changed"
             for name in {**then, **now}
-            if then.get(name) != now.get(name) and name != SCORES
+            if then.get(name) != now.get(name) and name != SCORES and (policy.model or name in WITHOUT_MODEL)
         )
     if caveat:
         logger.warning("The policy's error bound may not hold: %s.", caveat)

@@ -41,7 +41,7 @@ class Curve(_Part):
 
 
 class Trial(_Part):
-    """What the limit did on the questions that were held out to test it."""
+    """What the limit did on the drafts that were held out to test it, or on their claims."""
 
     questions: int = Field(ge=1)
     answered: int = Field(ge=1)
@@ -52,10 +52,11 @@ class Policy(_Part):
     """Each field is described in docs/calibration.md."""
 
     format: Literal["asktwice-policy"] = "asktwice-policy"
-    # A policy on replies stays in format 1, which every release reads.
+    # A policy on one model's replies stays in format 1, which every release reads.
     version: Literal[1, 2] = 1
     bounds: Literal["replies", "claims"] = Field(default="replies", exclude_if=lambda bounds: bounds == "replies")
-    model: str = Field(min_length=1)
+    most_claims: int | None = Field(default=None, ge=1, exclude_if=lambda most: most is None)
+    model: str | None = Field(min_length=1)
     method: str = Field(min_length=1)
     second_model: str | None = None
     max_error: float = Field(gt=0, lt=1)

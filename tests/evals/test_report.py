@@ -5,6 +5,7 @@ import sys
 import pytest
 
 from asktwice.errors import AskTwiceError
+from asktwice.evals import run
 from asktwice.evals.datasets import Dataset, Item
 from asktwice.evals.redecide import decide
 from asktwice.evals.report import Report
@@ -171,6 +172,25 @@ def test_hostile_text_stays_text_and_fits_a_phone(tmp_path, visit):
     assert page.evaluate("document.documentElement.scrollWidth") == 360
     page.select_option("#model", label="plain")
     assert page.inner_text("#found") == "1 to 8 of 8"
+
+
+def test_a_draft_is_shown_with_each_claim_beside_its_quote(tmp_path, visit):
+    fact, hostile = "Refunds 🙂 take 45 days.", f"Zanzibar has {HOSTILE} couriers."
+    row = {"question": "Refunds?", "context": [fact, HOSTILE[:20]], "draft": f"{fact} {hostile}", "spans": ["Zanzibar"]}
+    (tmp_path / "help.jsonl").write_text(json.dumps(row))
+    page = visit(run(tmp_path / "help.jsonl", tmp_path, doubted="trim", progress=False).folder)
+    page.select_option("#outcome", "rightly edited")
+    page.click(".asked")
+    supported, doubted = page.locator(".claim.supported"), page.locator(".claim.unsupported")
+    said, quote = supported.locator("mark"), supported.locator("blockquote")
+    assert (said.text_content(), quote.text_content()) == (fact, f"Source 1“{fact}”")
+    assert quote.bounding_box()["x"] > said.bounding_box()["x"] + said.bounding_box()["width"]
+    assert doubted.locator("mark").text_content() == hostile
+    assert [each.locator(".tag").inner_text() for each in (supported, doubted)] == ["✓ supported", "? unsupported"]
+    assert page.locator(".truth").all_inner_texts() == ["labelled true", "labelled false"]
+    assert page.locator(".given").text_content().endswith(fact)
+    page.set_viewport_size({"width": 360, "height": 740})
+    assert page.evaluate("[window.ran, document.documentElement.scrollWidth]") == [None, 360]
 
 
 def test_the_browser_works_without_gold_answers(tmp_path, visit):

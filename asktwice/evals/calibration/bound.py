@@ -3,7 +3,7 @@
 Given how many test questions a fixed limit answers, the number wrong is binomial, which gives an exact p-value for
 "its error is above the target". Limits are tested in a fixed order, each at the full level, until one fails. The chance
 that any limit above the target passes is then at most 1 - confidence, provided that the order owes nothing to the test
-questions. Where a question has several rows, they are not binomial, and `betting.py` gives the p-value.
+questions. Where rows come in groups, they are not binomial, and `betting.py` gives the p-value.
 """
 
 import math
@@ -29,16 +29,20 @@ SMALLEST_TARGET = 0.0001
 
 @dataclass(frozen=True)
 class Split:
-    """The curve, the limits and their order come from `fitting` alone. `testing` only passes or fails a limit."""
+    """The curve, the limits and their order come from `fitting` alone. `testing` only passes or fails a limit.
+
+    The bound is on the rows of all groups together where they are `pooled`. Otherwise each group counts once.
+    """
 
     fitting: Sample
     testing: Sample
+    pooled: bool = False
 
     @classmethod
-    def of(cls, sample: Sample, seed: int) -> "Split":
-        """The rows of a question stay together."""
-        order, cut = np.random.default_rng(seed).permutation(sample.questions), _fitting_size(sample.questions)
-        return cls(sample.take_questions(order[:cut]), sample.take_questions(order[cut:]))
+    def of(cls, sample: Sample, seed: int, *, pooled: bool = False) -> "Split":
+        """The rows of a group stay together."""
+        order, cut = np.random.default_rng(seed).permutation(sample.groups), _fitting_size(sample.groups)
+        return cls(sample.take_groups(order[:cut]), sample.take_groups(order[cut:]), pooled)
 
     @cached_property
     def curve(self) -> Curve:
@@ -77,15 +81,21 @@ class Split:
         start = betainc(expected * (1 - error), expected * error + 1, 1 - max_error).argmin()
         return [float(limit) for limit in limits[start:]]
 
+    def most_kept(self, limit: float) -> int:
+        """In a pooled bound, a group that keeps more rows than this counts as this many.
+
+        With no such cap there is no bound: one reply in a million could hold most of the false claims.
+        """
+        return int(self.fitting.by_group(self.fitting.doubt <= limit).max(initial=1))
+
     @cached_property
     def _is_grouped(self) -> bool:
-        return any(part.questions < len(part) for part in (self.fitting, self.testing))
+        return self.pooled or any(part.groups < len(part) for part in (self.fitting, self.testing))
 
     def _gains(self, part: Sample, limit: float, max_error: float) -> Floats:
-        """Each question counts once, however many drafts it has."""
         kept = part.doubt <= limit
-        full = part.by_question(np.ones(len(part)))
-        return betting.gains(part.by_question(kept), part.by_question(kept & part.wrong), full, max_error)
+        full = self.most_kept(limit) if self.pooled else part.by_group(np.ones(len(part)))
+        return betting.gains(part.by_group(kept), part.by_group(kept & part.wrong), full, max_error)
 
 
 def check_target(max_error: float, confidence: float) -> None:

@@ -42,7 +42,7 @@ def probabilities(curve: Curve, doubt: Floats) -> Floats:
 
 def cross_fitted(sample: Sample) -> Floats:
     """Each question's probability, from a curve that was fitted without it."""
-    fold = np.random.default_rng(0).permutation(sample.questions)[sample.group] % FOLDS
+    fold = np.random.default_rng(0).permutation(sample.groups)[sample.group] % FOLDS
     found = np.empty(len(sample))
     for held in (fold == number for number in range(FOLDS)):
         found[held] = probabilities(fit_curve(sample.take(~held)), sample.doubt[held])

@@ -16,7 +16,7 @@ from asktwice.evals.redecide import goes_by_claims
 from asktwice.extend.registry import find
 from asktwice.graphs.fingerprint import fingerprint, method_uses
 from asktwice.graphs.gate import compile_gate
-from asktwice.graphs.methods import choose_method, method_named
+from asktwice.graphs.methods import choose_method
 from asktwice.graphs.regime import compile_regime
 from asktwice.graphs.regimes import REGIMES
 from asktwice.models.model import Model
@@ -65,7 +65,7 @@ class Cell:
         self.seed = grid.seed
         regimes = grid.regimes or (DEFAULT_REGIMES if grid.probes else ())
         self._open_book = uses("open_book" if dataset.has_contexts else "")
-        by_claims = dataset.has_contexts or dataset.has_drafts or options.doubted != "withhold"
+        by_claims = dataset.has_contexts or dataset.has_drafts or options.doubted != "withhold" or options.max_claims
         default = AUTO if by_claims else model.defaults.method
         self.asked = grid.methods or (() if regimes and not roles.second_model else (default,))
         self.methods = dict(map(self._method, self.asked))
@@ -97,9 +97,7 @@ class Cell:
         """All that a result depends on, besides its label and its question."""
         if label.kind == "method":
             method = self.methods[label.name]
-            return self._fingerprint(
-                method_uses(method) | method_uses(method_named(GROUNDED) if AUTO in label.name else method)
-            )
+            return self._fingerprint(frozenset().union(*map(method_uses, (method, *method.alternatives))))
         if label.kind == "regime":
             return self._fingerprint(self.regimes[label.name].uses)
         regime, probe = self.probes[label]
@@ -153,7 +151,7 @@ class Cell:
                 f"have none, such as {bare[0][:60]!r}. Pass --column context=NAME, or use --method auto."
             )
         name = AUTO if asked == AUTO else method.name
-        if self.config.second_model and SECOND_MODEL not in name.split("+"):
+        if SECOND_MODEL in method.checks and SECOND_MODEL not in name.split("+"):
             name += f"+{SECOND_MODEL}"
         return name, method if asked == AUTO else replace(method, name=name)
 

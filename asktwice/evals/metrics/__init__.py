@@ -1,6 +1,7 @@
 """The figures of a run, as pure functions of its result frames. An undefined figure is None, never 0 or NaN."""
 
 from asktwice.evals.metrics.abstention import abstention_figures, always_abstain, risk_coverage
+from asktwice.evals.metrics.claims import claim_figures
 from asktwice.evals.metrics.figures import Figures, by_group, mean
 from asktwice.evals.metrics.regimes import correlation, regime_figures
 
@@ -9,6 +10,7 @@ __all__ = [
     "abstention_figures",
     "always_abstain",
     "by_group",
+    "claim_figures",
     "correlation",
     "mean",
     "regime_figures",

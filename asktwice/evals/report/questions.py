@@ -73,7 +73,7 @@ class _Question:
         self.signals |= {signal.check: signal for signal in record.signals if not signal.claims}
         if result.grade.correct is not None and item.draft is None:
             self.correct["direct"] = result.grade.correct
-        claims = list(pieces(record))
+        claims = list(pieces(record, item))
         if record.status == "error":
             self.decisions[name] = _Made("error", None, record.reason, claims)
         elif item.gold and result.grade.correct is None:

@@ -85,8 +85,8 @@ def below_header(rows: Iterator[Sequence[Any]], index: int, too_wide: str) -> Ta
         for number, row in enumerate(rows, index + 2):
             if not all(map(is_blank, row[len(header) :])):
                 yield Row(number, {}, too_wide)
-            # Files that were joined end to end repeat their header.
-            elif row != header:
+            # Files that were joined end to end repeat their header, and a table copied from a chat ends in a fence.
+            elif row not in (header, ["```"]):
                 cells = zip(columns, header, row, strict=False)
                 yield Row(number, {column: cell for column, name, cell in cells if name or not is_blank(cell)})
 

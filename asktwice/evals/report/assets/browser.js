@@ -44,11 +44,12 @@ function decisionOf(row) {
 
 const fold = (title, ...children) => element("details", "fold", element("summary", "", title), ...children);
 
-function claim([before, said, verdictAt, source, quote, doubt]) {
+function claim([before, said, verdictAt, source, quote, doubt, truth]) {
   const verdict = text(verdictAt);
   const draft = element("div", "said", text(before), verdict && element("mark", "", text(said)));
   const evidence = verdict && element("div", "evidence",
-    element("div", "", tag(`${SIGNS[verdict]} ${verdict}`, "verdict"), doubt !== null && ` doubt ${doubt.toFixed(2)}`),
+    element("div", "", tag(`${SIGNS[verdict]} ${verdict}`, "verdict"), doubt !== null && ` doubt ${doubt.toFixed(2)}`,
+      truth !== null && element("span", truth ? "truth" : "truth false", `labelled ${truth}`)),
     text(quote) && element("blockquote", "", element("small", "", text(source)), text(quote)));
   return element("div", `claim ${verdict}`, draft, evidence);
 }

@@ -4,12 +4,23 @@ from collections.abc import Callable
 
 from asktwice.evals.report.blocks import Section
 from asktwice.evals.report.run import Run
-from asktwice.evals.report.sections import detection, faithfulness, price, regimes, reliability, risk, summary, target
+from asktwice.evals.report.sections import (
+    claims,
+    detection,
+    faithfulness,
+    price,
+    regimes,
+    reliability,
+    risk,
+    summary,
+    target,
+)
 
 SECTIONS: dict[str, Callable[[Run], Section]] = {
     "summary": summary.build,
     "target": target.build,
     "detection": detection.build,
+    "claims": claims.build,
     "cost": price.build,
     "regimes": regimes.build,
     "faithfulness": faithfulness.build,

@@ -41,11 +41,12 @@ LIMITS = "requests-per-minute max-calls max-cost"
 FLAGS = {
     "ask": f"{GATES} plan draft choice policy override-policy suggest abstain-message json",
     "plan": f"{CALLS} out column answer-index",
-    "run": f"{GATES} out grid probe scorer column limit seed concurrency dry-run {LIMITS} scheduler answer-index",
+    "run": f"{GATES} out grid probe scorer column limit seed concurrency dry-run {LIMITS} scheduler answer-index"
+    " verifier doubted max-claims",
     "export": "format out regimes probes",
     "report": "json max-error",
     "import-release": "out pair",
-    "calibrate": "model method dataset max-error confidence seed out plugin",
+    "calibrate": "model method dataset max-error confidence seed out plugin bounds",
 }
 
 
@@ -129,6 +130,16 @@ def test_a_policy_of_format_1_still_decides(stored):
     )
     assert (sure.method, sure.status, unsure.status) == ("ays", "answered", "abstained")
     assert 0 < sure.doubt < 0.5 < unsure.doubt < 1
+
+
+def test_a_run_and_a_policy_of_format_2_open_whole(tmp_path):
+    folder = shutil.copytree(HERE / "stored" / "v2", tmp_path / "v2")
+    opened = read_run(folder)
+    assert [[claim["true"] for claim in claims] for claims in opened.decisions["claims"]] == [[True], [True, False]]
+    assert (list(opened.decisions["correct"]), opened.figures()["claims"][0]["false_after"]) == ([True, False], 0)
+    row = opened.decisions.iloc[1]
+    given = {"draft": row["draft"], "context": row["context"], "doubted": "trim"}
+    assert ask(row["question"], policy=folder / "policy.json", **given).answer == "Refunds take 45 days."
 
 
 def test_files_of_a_later_format_are_refused_with_the_remedy(stored, cli):

@@ -4,6 +4,7 @@ import json
 import re
 from string import Template
 
+from asktwice.digest import digest
 from asktwice.prompts.library import Prompt
 
 
@@ -20,6 +21,11 @@ def stand_in(prompt: Prompt, asked: str, thing: str) -> str:
         words=words,
         answers=json.dumps(dict.fromkeys(re.findall(r"(?m)^(\w+)[^=\n]*= *qa_model", asked), thing)),
         verdicts="\n".join(f'{number}. supported: "{quote}"' for number in claims),
-        facts="\n".join(f"{number}. How does the matter at hand end, then? | {last}" for number, last in sentences),
+        facts="\n".join(f"{n}. How does the matter {_word(n + asked)} end? | {last}" for n, last in sentences),
         still_open="DONE" if asked.endswith("none") else f"2. Given {thing} {words} then?",
     )
+
+
+def _word(text: str) -> str:
+    """Another for each text, so that a dry run takes no two questions for one call."""
+    return digest(text).translate(str.maketrans("0123456789", "ghijklmnop"))

@@ -121,7 +121,7 @@ def test_a_second_model_that_answers_the_claims_is_part_of_the_method(go):
     rows = [{**LIFE, "question": f"Tell me about Stoker, part {n}."} for n in range(20)]
     with Server(second) as server:
         results = go(rows, models=FakeModel(script=remembers()), methods="claims", second_model=server.model())
-        policy = calibrate(results.folder, max_error=0.5, bounds="claims")
+        policy = calibrate(results.folder, max_error=0.3, bounds="claims")
     assert (policy.method, policy.second_model, len(second.seen)) == ("claims", server.model(), 3)
     assert policy.tested_on.answered == 2 * 14
 

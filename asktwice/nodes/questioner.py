@@ -33,7 +33,8 @@ async def write_questions(asker: Asker, sentences: Sequence[Claim]) -> list[tupl
             listed = "; ".join(f"the question on {number} {fault}" for number, fault in sorted(faults.items()))
             raise Unreadable(listed.capitalize(), "Write the lines for those sentences again, and no others.")
 
-    await asker.consult("questions", read, asker.config.planner, sentences=_numbered(asker.task.draft, sentences))
+    numbered = _numbered(asker.task.draft, sentences)
+    await asker.consult("questions", read, asker.config.planner, sentences=numbered, count=str(len(sentences)))
     claims: list[tuple[Claim, Fact | None]] = []
     for number, sentence in enumerate(sentences, 1):
         if facts := settled.get(number):

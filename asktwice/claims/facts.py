@@ -77,10 +77,10 @@ def unfair(fact: Fact) -> str | None:
     """What is wrong with a question, in words for the model that wrote it."""
     answer, asked = read_terms(fact.answer), read_terms(fact.question).keys
     if _place(fact.answer, fact.question) or _numbers(fact.answer) & asked or (answer.keys and answer.keys <= asked):
-        return "gives its answer away"
+        return "gave its answer away"
     names_nobody = not _names(fact.question.partition(" ")[2])
     if _POINTS_AT_TEXT.search(fact.question) or (names_nobody and _POINTS_BACK.search(fact.question)):
-        return "does not name what it is about"
+        return "did not name what it is about"
     return None
 
 

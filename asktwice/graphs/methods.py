@@ -39,7 +39,7 @@ def _is_long(task: Task) -> bool:
     """Options and a plan are for a short answer."""
     if task.choices or task.plan:
         return False
-    return has_several(task.draft, task.question) if task.draft else wants_prose(task.question)
+    return wants_prose(task.question) or has_several(task.draft, task.question)
 
 
 _AUTO = {GROUNDED: _has_context, CLAIMS: _is_long}

@@ -5,70 +5,56 @@ from collections.abc import Sequence
 from asktwice.claims import Fact, divide, stated_up_to, unfair
 from asktwice.claims.terms import read_terms
 from asktwice.nodes.asker import Asker
-from asktwice.nodes.replies import Unreadable
 from asktwice.nodes.replies.facts import read_facts
 from asktwice.state.claims import Claim
 
 # How much of the text before a sentence is shown with it, so that its "he" can be named.
 LEAD_CHARS = 300
 
+# A sentence's facts, by where their answers end in it.
+Facts = dict[int, Fact]
+
 
 async def write_questions(asker: Asker, sentences: Sequence[Claim]) -> list[tuple[Claim, Fact | None]]:
     """The claims in order. A sentence with no checkable fact gives none, and one with no fair question has no fact."""
-    # For each sentence that is settled, its facts by where their answers end.
-    settled: dict[int, dict[int, Fact]] = {}
-    complained = False
-
-    def read(reply: str) -> None:
-        nonlocal complained
-        try:
-            faults = _take(read_facts(reply), sentences, settled)
-        except Unreadable:
-            if not settled:
-                raise
-            return
-        faults |= {n: "is missing" for n in range(1, len(sentences) + 1) if n not in settled and n not in faults}
-        if faults and not complained:
-            complained = True
-            listed = "; ".join(f"the question on {number} {fault}" for number, fault in sorted(faults.items()))
-            raise Unreadable(listed.capitalize(), "Write the lines for those sentences again, and no others.")
-
-    numbered = _numbered(asker.task.draft, sentences)
-    await asker.consult("questions", read, asker.config.planner, sentences=numbered, count=str(len(sentences)))
+    settled, faults = await _ask(asker, sentences, "")
+    if again := [each for each in sentences if each.start not in settled]:
+        notes = (f"The last question on {n} {faults[s.start]}." for n, s in enumerate(again, 1) if s.start in faults)
+        settled |= (await _ask(asker, again, " ".join(notes)))[0]
     claims: list[tuple[Claim, Fact | None]] = []
-    for number, sentence in enumerate(sentences, 1):
-        if facts := settled.get(number):
+    for sentence in sentences:
+        if facts := settled.get(sentence.start):
             claims += zip(divide(sentence, sorted(facts)), map(facts.get, sorted(facts)), strict=True)
         elif facts is None:
             claims.append((sentence, None))
     return claims
 
 
-def _take(
-    written: dict[int, list[Fact]], sentences: Sequence[Claim], settled: dict[int, dict[int, Fact]]
-) -> dict[int, str]:
-    """Add the fair facts to `settled`, and return what is wrong with the others, by sentence."""
+async def _ask(asker: Asker, sentences: Sequence[Claim], note: str) -> tuple[dict[int, Facts], dict[int, str]]:
+    """The fair facts, and what is wrong with the others. Both go by where their sentence starts."""
+    values = {"sentences": _numbered(asker.task.draft, sentences), "count": str(len(sentences)), "note": note}
+    written = await asker.consult("questions", read_facts, asker.config.planner, **values)
+    settled: dict[int, Facts] = {each.start: {} for n, each in enumerate(sentences, 1) if written.get(n) == []}
     faults = {}
     for number, facts in written.items():
-        if not facts:
-            settled.setdefault(number, {})
         for fact in facts:
-            home, end = _home(fact, number, sentences)
-            if fault := "has an answer that is not in the sentence" if end is None else unfair(fact):
-                faults[home] = fault
+            sentence, end = _home(fact, number, sentences)
+            if fault := "had an answer that is not in the sentence" if end is None else unfair(fact):
+                faults[sentence.start] = fault
             else:
-                settled.setdefault(home, {}).setdefault(end or 0, fact)
-    return {number: fault for number, fault in faults.items() if 1 <= number <= len(sentences)}
+                settled.setdefault(sentence.start, {}).setdefault(end or 0, fact)
+    return settled, faults
 
 
-def _home(fact: Fact, number: int, sentences: Sequence[Claim]) -> tuple[int, int | None]:
+def _home(fact: Fact, number: int, sentences: Sequence[Claim]) -> tuple[Claim, int | None]:
     """A model may number its questions and not the sentences. Then the sentence nearest in words has the answer."""
-    if 1 <= number <= len(sentences) and (end := stated_up_to(fact.answer, sentences[number - 1].text)):
-        return number, end
+    named = sentences[min(max(number, 1), len(sentences)) - 1]
+    if end := stated_up_to(fact.answer, named.text):
+        return named, end
     asked = read_terms(fact.question).keys
-    nearest = max(range(len(sentences)), key=lambda at: len(asked & read_terms(sentences[at].text).keys))
-    end = stated_up_to(fact.answer, sentences[nearest].text)
-    return nearest + 1 if end else number, end
+    nearest = max(sentences, key=lambda each: len(asked & read_terms(each.text).keys))
+    end = stated_up_to(fact.answer, nearest.text)
+    return nearest if end else named, end
 
 
 def _numbered(draft: str, sentences: Sequence[Claim]) -> str:

@@ -98,11 +98,11 @@ def test_a_failure_is_an_error_and_shows_no_draft(replies, doubted):
 @pytest.mark.parametrize(
     ("line", "complaint"),
     [
-        ("1. In which year, 1851 or 1847, was Bram Stoker born? | 1851", "gives its answer away"),
+        ("1. In which year, 1851 or 1847, was Bram Stoker born? | 1851", "gave its answer away"),
         ("1. Was Bram Stoker born in 1851? | yes", "not in the sentence"),
         ("1. In which year was Bram Stoker born? | 1847", "not in the sentence"),
-        ("1. In which year was he born? | 1851", "does not name"),
-        ("", "is missing"),
+        ("1. In which year was he born? | 1851", "did not name"),
+        ("", "1851"),
     ],
 )
 def test_an_unfair_question_is_never_asked_and_is_written_again(line, complaint):
@@ -110,7 +110,7 @@ def test_an_unfair_question_is_never_asked_and_is_written_again(line, complaint)
     decision, script = decide(draft, replies={"questions": [line + rest, "1. In which year was Stoker born? | 1851"]})
     assert complaint in script.asked("questions")[1].last
     assert [claim.verdict for claim in decision.claims] == ["contradicted", "supported"]
-    decision, script = decide(draft, replies={"questions": line + rest})
+    decision, script = decide(draft, replies={"questions": [line + rest, line or "1. Who?  | x"]})
     assert [claim.verdict for claim in decision.claims] == ["unchecked", "supported"]
     assert ("1 claim is unchecked" in decision.reason, len(script.asked("subquestion"))) == (True, 1)
 
@@ -170,6 +170,7 @@ def test_a_refusal_is_an_abstention(draft):
         ({"draft": "Dublin, which is the capital of Wales."}, "claims"),
         ({"draft": "Dublin, a city of 9 million people"}, "claims"),
         ({"draft": "Dublin. He wrote it in 1897.", "context": "Dublin."}, "grounded"),
+        ({"draft": "He was an Irish writer.", "question": ABOUT}, "claims"),
         ({"draft": None}, "dba-a"),
         ({"draft": None, "question": ABOUT}, "claims"),
         ({"draft": None, "question": ABOUT, "choices": ["A poet", "A novelist"]}, "dba-a"),

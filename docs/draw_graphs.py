@@ -8,12 +8,13 @@ from asktwice.graphs.regimes import REGIMES
 
 PAGE = Path(__file__).with_name("methods.md")
 MODEL = "openai:never-called@http://127.0.0.1"
+GROUPS = ("drafted", "decomposed")
 
 
 def draw(name):
     """A regime in full; a gate with its branches opened one level, so that each regime is one box."""
     graph = build_regime(name, MODEL) if name in REGIMES else build_gate(MODEL, name)
-    groups = {each: inner.get_graph() for each, inner in graph.get_subgraphs() if each in ("drafted", "decomposed")}
+    groups = {each: inner.get_graph() for each, inner in graph.get_subgraphs() if each.endswith(GROUPS)}
     lines = ["flowchart LR"]
     for group, inner in groups.items():
         lines += [f"  subgraph {group}", "    direction LR", *(f"    {edge}" for edge in edges(inner, group)), "  end"]

@@ -13,7 +13,7 @@ ROOT = Path(__file__).parent.parent
 
 def test_every_graph_has_a_picture_that_matches_the_code():
     page = PAGE.read_text("utf-8")
-    assert set(re.findall(r"<!-- graph: (\S+) -->", page)) == {*METHODS, *REGIMES}
+    assert set(re.findall(r"<!-- graph: (\S+) -->", page)) == {*METHODS, *REGIMES, "grounded", "claims", "auto"}
     assert redrawn(page) == page, "run: python docs/draw_graphs.py"
 
 

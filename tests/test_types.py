@@ -66,7 +66,7 @@ check("words")(lambda task: "fine")  # wrong
 def test_the_typed_keys_are_those_that_are_read():
     assert RegimeSettings.__optional_keys__ == {*Options.model_fields, *HELPERS}
     assert Settings.__optional_keys__ - RegimeSettings.__optional_keys__ == {"method", "policy", "override_policy"}
-    assert RunSettings.__optional_keys__ >= {*Grid.model_fields, *Options.model_fields} - {"sources", "options"}
+    assert RunSettings.__optional_keys__ == {*Grid.model_fields, *Options.model_fields} - {"sources", "options"}
     assert SamplingSettings.__optional_keys__ == set(Sampling.model_fields)
     assert DecisionData.__required_keys__ == set(Decision.model_fields)
 

@@ -234,7 +234,7 @@ def test_a_mistake_in_registering_is_named(register, cause):
         register()
 
 
-@pytest.mark.parametrize("name", ["task", "question", "context", "signals", "context_judge", "tiebreak_judge", "a.b"])
+@pytest.mark.parametrize("name", ["task", "question", "context", "signals", "claims_judge", "tiebreak_judge", "a.b"])
 def test_a_name_either_works_or_is_refused_at_once(name):
     try:
         check(name)(lambda task: 0.0)

@@ -13,7 +13,7 @@ import typer
 
 from asktwice import ask, build_gate, build_regime
 from asktwice.cli.app import app
-from asktwice.evals import read_run, run
+from asktwice.evals import estimate, read_run, run
 from asktwice.graphs.methods import METHODS
 from asktwice.models.local import LocalChatModel
 from asktwice.state.options import Options
@@ -161,8 +161,19 @@ def test_a_finished_run_of_format_1_is_not_paid_for_again(stored, monkeypatch):
     assert (len(after), after[columns].to_dict()) == (4, before[columns].to_dict())
 
 
-def test_a_hosted_run_of_format_1_pays_only_for_the_prompts_that_have_changed(stored):
+@pytest.mark.parametrize(("change", "is_kept"), [({}, True), ({"threshold": 0.9}, False), ({"judge": "rules"}, False)])
+def test_a_finished_hosted_run_of_format_1_is_kept_unless_a_setting_changes(stored, change, is_kept):
     folder, script = stored / "hosted", Script()
+    settings = {"models": {"scripted": FakeModel(script=script)}, "methods": "vote", "regimes": "cot", **change}
+    assert (estimate(folder / "questions.csv", folder, **settings)["calls"].sum() == 0) == is_kept
+    assert len(run(folder / "questions.csv", folder, progress=False, **settings).decisions) == 1
+    assert (script.seen == []) == is_kept
+
+
+def test_an_unfinished_hosted_run_of_format_1_pays_only_for_the_prompts_that_have_changed(stored):
+    folder, script = stored / "hosted", Script()
+    with closing(sqlite3.connect(folder / "run.sqlite")) as db, db:
+        db.execute("DELETE FROM results WHERE label = 1")
     with Store(folder) as store:
         paid = {request.purpose: [text for _, text in request.messages] for request, _ in store.replies()}
     settings = {"models": {"scripted": FakeModel(script=script)}, "methods": "vote", "regimes": "cot"}
@@ -170,3 +181,4 @@ def test_a_hosted_run_of_format_1_pays_only_for_the_prompts_that_have_changed(st
     assert (list(results.decisions["status"]), set(results.regimes["answer"])) == (["answered"], {"Dublin"})
     assert [seen.purpose for seen in script.seen if seen.messages == paid.get(seen.purpose)] == []
     assert (len(paid), script.asked("ays")) == (10, [])
+    assert len(script.asked("direct")) == 1

@@ -62,6 +62,14 @@ def conditions(stored: Mapping[str, Any], method: Method) -> dict[str, Any]:
     return found | ({"prompts": "your own"} if stored.get("prompts") else {})
 
 
+def is_released_alike(stored: Mapping[str, Any], config: Config, used: Collection[str]) -> bool:
+    """Whether the first release made a result with these models and settings. Its packaged prompts may differ."""
+    if "prompt_version" not in stored or stored.get("prompts") != config.options.prompts:
+        return False
+    then, now = _only(stored, used), fingerprint(config, used)
+    return all(then.get(key) == now.get(key) for key in {*then, *now} - {SCORES, "weights"} if ":" not in key)
+
+
 def _identity(role: object) -> str | None:
     if role is None or isinstance(role, Model):
         return role.endpoint if role else None

@@ -207,3 +207,8 @@ def test_the_published_labels_load(reference_data):
     assert all(item.spans for item in found["biographies"])
     named = load(f"ragtruth-qa={reference_data / 'labelled' / 'ragtruth-qa.jsonl.xz'}", limit=400).items
     assert [(item.given, item.spans) for item in named] == [(item.given, item.spans) for item in found["ragtruth-qa"]]
+
+
+def test_a_table_copied_from_a_chat_loses_its_fences(tmp_path):
+    (tmp_path / "a.csv").write_text("```csv\nquestion,draft,correct\nWhy?,So.,yes\n```\n")
+    assert [(item.question, item.correct) for item in load(tmp_path / "a.csv").items] == [("Why?", True)]

@@ -14,7 +14,7 @@ from asktwice.evals.probes import DEFAULT_REGIMES, PROBES
 from asktwice.evals.probes.experiment import Subject
 from asktwice.evals.redecide import goes_by_claims
 from asktwice.extend.registry import find
-from asktwice.graphs.fingerprint import fingerprint, method_uses
+from asktwice.graphs.fingerprint import fingerprint, is_released_alike, method_uses
 from asktwice.graphs.gate import compile_gate
 from asktwice.graphs.methods import choose_method
 from asktwice.graphs.regime import compile_regime
@@ -85,6 +85,7 @@ class Cell:
         self._graphs: dict[Label, Graph] = {}
         self._subjects: dict[str, Subject] = {}
         self._done = {label: bytearray(len(dataset.items)) for label in self.labels}
+        self._released: dict[Label, dict[str, Any]] = {}
 
     def label(self, kind: Kind, name: str) -> Label:
         return Label(self.config.model.name, self.dataset.name, kind, name)
@@ -95,13 +96,23 @@ class Cell:
 
     def settings(self, label: Label) -> dict[str, Any]:
         """All that a result depends on, besides its label and its question."""
-        if label.kind == "method":
-            method = self.methods[label.name]
-            return self._fingerprint(frozenset().union(*map(method_uses, (method, *method.alternatives))))
-        if label.kind == "regime":
-            return self._fingerprint(self.regimes[label.name].uses)
-        regime, probe = self.probes[label]
-        return {**self._fingerprint(self.regimes[regime].uses | PROBES[probe].uses), "seed": self.seed}
+        seed = {"seed": self.seed} if label.kind == "probe" else {}
+        return self._released.get(label) or fingerprint(self.config, self._uses(label)) | seed
+
+    def keep_released(self, store: Store) -> bool:
+        """Leave alone what the first release finished, which today's prompts would pay for again.
+
+        Anything short of that is made again, so that no label mixes the results of two sets of prompts.
+        """
+        stored = {
+            label: settings for label, settings, _ in store.series() if settings.get("seed", self.seed) == self.seed
+        }
+        if all(is_released_alike(stored.get(label, {}), self.config, self._uses(label)) for label in self.labels):
+            self._released = stored
+            self.read_progress(store)
+            if any(self.jobs()):
+                self._released, self._done = {}, {label: bytearray(len(done)) for label, done in self._done.items()}
+        return bool(self._released)
 
     def graph(self, label: Label) -> Graph:
         if label not in self._graphs:
@@ -139,8 +150,14 @@ class Cell:
             if labels := [label for label, done in self._done.items() if not done[at]]:
                 yield Job(item, labels)
 
-    def _fingerprint(self, used: frozenset[str]) -> dict[str, Any]:
-        return fingerprint(self.config, used | self._open_book)
+    def _uses(self, label: Label) -> frozenset[str]:
+        if label.kind == "method":
+            method = self.methods[label.name]
+            return self._open_book.union(*map(method_uses, (method, *method.alternatives)))
+        if label.kind == "regime":
+            return self._open_book | self.regimes[label.name].uses
+        regime, probe = self.probes[label]
+        return self._open_book | self.regimes[regime].uses | PROBES[probe].uses
 
     def _method(self, asked: str) -> tuple[str, Method]:
         """A method under its label's name. With a second model it is another, which can sit beside the plain one."""

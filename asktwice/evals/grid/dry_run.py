@@ -105,6 +105,7 @@ class _StandIn(Cache):
 
 async def _estimate(cell: Cell, replies: _Notebook) -> Estimate:
     if replies.store:
+        cell.keep_released(replies.store)
         cell.read_progress(replies.store)
     if not isinstance(cell.config.verifier, Model):  # It makes no call that counts here, and may be slow to load.
         cell.config = replace(cell.config, verifier=verify_by_rules)

@@ -78,6 +78,8 @@ class Runner:
         with _CountingWriter(folder, tally, self.roles.everyone) as store:
             store.put_meta("reference_date", self.pin_date(store).isoformat())
             dropped = 0
+            if sum(cell.keep_released(store) for cell in self.cells):
+                logger.warning("What an earlier release finished is kept. For today's prompts, use another folder.")
             for cell in self.cells:
                 dropped += store.start(cell.dataset, {label: cell.settings(label) for label in cell.labels})
                 cell.read_progress(store)

@@ -87,7 +87,11 @@ def unfair(fact: Fact) -> str | None:
 def stated_up_to(answer: str, sentence: str) -> int | None:
     """Where the answer ends in the sentence. None where the sentence does not give it, as when a model corrects it."""
     keys = read_terms(answer).keys
-    return _place(answer, sentence) or (len(sentence) if keys and keys <= read_terms(sentence).keys else None)
+    end = _place(answer, sentence)
+    if end is None and keys and keys <= read_terms(sentence).keys:
+        words = re.finditer(r"\w+", sentence)
+        end = max((word.end() for word in words if read_terms(word[0]).keys & keys), default=len(sentence))
+    return end and (end if any(map(str.isalnum, sentence[end:])) else len(sentence))
 
 
 def divide(sentence: Claim, ends: Sequence[int]) -> list[Claim]:

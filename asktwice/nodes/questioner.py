@@ -9,7 +9,7 @@ from asktwice.nodes.replies.facts import read_facts
 from asktwice.state.claims import Claim
 
 # How much of the text before a sentence is shown with it, so that its "he" can be named.
-LEAD_CHARS = 300
+LEAD_CHARS = 200
 
 # A sentence's facts, by where their answers end in it.
 Facts = dict[int, Fact]
@@ -47,14 +47,13 @@ async def _ask(asker: Asker, sentences: Sequence[Claim], note: str) -> tuple[dic
 
 
 def _home(fact: Fact, number: int, sentences: Sequence[Claim]) -> tuple[Claim, int | None]:
-    """A model may number its questions and not the sentences. Then the sentence nearest in words has the answer."""
-    named = sentences[min(max(number, 1), len(sentences)) - 1]
+    """A model may number its questions and not the sentences. Then the nearest in words that has the answer is meant."""
+    named, asked = sentences[min(max(number, 1), len(sentences)) - 1], read_terms(fact.question).keys
     if end := stated_up_to(fact.answer, named.text):
         return named, end
-    asked = read_terms(fact.question).keys
-    nearest = max(sentences, key=lambda each: len(asked & read_terms(each.text).keys))
-    end = stated_up_to(fact.answer, nearest.text)
-    return nearest if end else named, end
+    stating = [(each, end) for each in sentences if (end := stated_up_to(fact.answer, each.text))]
+    shared = [len(asked & read_terms(each.text).keys) for each, _ in stating]
+    return stating[shared.index(max(shared))] if any(shared) else (named, None)
 
 
 def _numbered(draft: str, sentences: Sequence[Claim]) -> str:

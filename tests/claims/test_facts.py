@@ -69,7 +69,7 @@ def test_a_fair_question_stands_alone_and_keeps_its_answer_back(question, answer
 def test_an_answer_must_be_the_sentences_own():
     sentence = "He paid **$450** on May 3, 1921, for 45 days."
     ends = [stated_up_to(answer, sentence) for answer in ("$450", "45 days", "3 May 1921", "5 days", "4 May 1921")]
-    assert ends == [16, len(sentence) - 1, len(sentence), None, None]
+    assert ends == [16, len(sentence), sentence.index(", for"), None, None]
 
 
 def test_numbers_are_riskier_than_names_and_names_than_words():

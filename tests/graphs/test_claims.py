@@ -121,6 +121,14 @@ def test_questions_numbered_in_a_row_find_their_sentences():
     assert [claim.verdict for claim in decision.claims] == ["supported", "contradicted", "unchecked"]
 
 
+def test_a_misnumbered_question_goes_to_the_sentence_that_has_its_answer():
+    written = "1. What was Bram Stoker's trade? | writer\n1. Where was Bram Stoker born? | Dublin"
+    replies = {"questions": written, "subquestion": "Dublin"}
+    decision, script = decide("Bram Stoker was a writer. He was born in Dublin.", replies=replies)
+    assert [claim.verdict for claim in decision.claims] == ["contradicted", "supported"]
+    assert len(script.asked("questions")) == 1
+
+
 def test_the_budget_goes_to_the_riskiest_and_the_rest_is_kept_unchecked():
     filler = "".join(f"The garden was {word} that summer. " for word in ["quiet", "green", "warm", "empty"] * 400)
     draft = f"{filler}Bram Stoker was born in 1851. {filler[:3000].rpartition('.')[0]}."

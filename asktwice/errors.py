@@ -14,7 +14,7 @@ class InputError(AskTwiceError, ValueError):
     """The caller's question, plan, file or setting cannot be used. The command line exits with 2."""
 
 
-FaultKind = Literal["call", "cut off", "unreadable", "plan", "plugin", "input", "missing"]
+FaultKind = Literal["call", "cut off", "unreadable", "plan", "plugin", "input", "missing", "deadline", "budget"]
 
 
 class CallError(AskTwiceError):

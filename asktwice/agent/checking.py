@@ -12,6 +12,7 @@ from asktwice.agent.redaction import CHECK_FAILED, redact
 from asktwice.agent.turns import Turn
 from asktwice.errors import InputError
 from asktwice.graphs.compiled import Gate, config_of, method_of
+from asktwice.models.allowance import Allowance
 from asktwice.models.bridge import call_function
 from asktwice.nodes.abstain import worded
 from asktwice.nodes.reasons import sentence
@@ -91,7 +92,7 @@ def failure(gate: Gate, turn: Turn, fault: Fault) -> Decision:
         question=turn.question,
         model=config_of(gate).model.name,
         method=method_of(gate).name,
-    )
+    ).stamp(Allowance.current().seconds)
 
 
 async def report(decision: Decision, listener: Listener | None) -> None:

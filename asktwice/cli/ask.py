@@ -8,7 +8,19 @@ import typer
 from asktwice.cli import options
 from asktwice.errors import AskTwiceError, InputError
 
-_GATE_ONLY = ("method", "second_model", "threshold", "draft", "policy", "suggest", "verifier", "doubted", "max_claims")
+_GATE_ONLY = (
+    "method",
+    "second_model",
+    "threshold",
+    "draft",
+    "policy",
+    "suggest",
+    "verifier",
+    "doubted",
+    "max_claims",
+    "deadline",
+    "max_cost",
+)
 
 
 def command(
@@ -52,6 +64,8 @@ def command(
     tolerance: options.Tolerance = None,
     max_tokens: options.MaxTokens = None,
     timeout: options.Timeout = None,
+    deadline: Annotated[float | None, typer.Option(metavar="SECONDS", help="Limit on the whole decision.")] = None,
+    max_cost: Annotated[float | None, typer.Option(metavar="USD", help="Limit on what the decision costs.")] = None,
     as_json: options.AsJson = False,
     verbose: options.Verbose = False,
 ) -> None:
@@ -78,7 +92,7 @@ def command(
     if regime:
         failure = _run_regime(regime, model, given, settings, as_json)
     else:
-        settings |= {"policy": policy, "override_policy": override_policy}
+        settings |= {"policy": policy, "override_policy": override_policy, "deadline": deadline, "max_cost": max_cost}
         failure = _run_gate(method, model, given, settings, as_json)
     if failure:
         raise AskTwiceError(failure)

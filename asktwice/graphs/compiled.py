@@ -6,7 +6,8 @@ own `copy` does. That `copy` in turn hands the models and the method to every co
 
 import logging
 from collections.abc import AsyncIterator, Iterator, Mapping
-from typing import Any, overload
+from contextlib import aclosing, closing
+from typing import Any, cast, overload
 
 from langchain_core.documents import Document
 from langchain_core.runnables import RunnableConfig, ensure_config
@@ -15,6 +16,7 @@ from langgraph.graph import StateGraph
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.types import Command
 
+from asktwice.graphs.telemetry import deciding
 from asktwice.models.bridge import run_blocking
 from asktwice.nodes.config import Config
 from asktwice.nodes.decision_rules import Method
@@ -22,6 +24,7 @@ from asktwice.nodes.progress import relay
 from asktwice.state.schemas import GateInput, GateOutput
 
 Input = GateInput | Command[Any] | None
+_END = object()
 
 logger = logging.getLogger("asktwice")
 
@@ -62,6 +65,25 @@ class Gate(Guest):
     def __init__(self, *, _config: Config, _method: Method, **attributes: Any) -> None:
         super().__init__(**attributes)
         self._config, self._method = _config, _method
+
+    def stream(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Iterator[Any]:
+        with deciding(self._config.limits) as step, closing(cast(Any, super().stream(input, config, **kwargs))) as run:
+            while True:
+                with step():
+                    chunk = next(run, _END)
+                if chunk is _END:
+                    return
+                yield chunk
+
+    async def astream(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> AsyncIterator[Any]:
+        with deciding(self._config.limits) as step:
+            async with aclosing(cast(Any, super().astream(input, config, **kwargs))) as run:
+                while True:
+                    with step():
+                        chunk = await anext(run, _END)
+                    if chunk is _END:
+                        return
+                    yield chunk
 
     @overload  # type: ignore[override]
     def invoke(self, input: Input, config: RunnableConfig | None = None) -> GateOutput: ...

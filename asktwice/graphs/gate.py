@@ -14,6 +14,8 @@ from asktwice.graphs.branches import build_branches
 from asktwice.graphs.compiled import Gate, as_gate
 from asktwice.graphs.methods import choose_method
 from asktwice.graphs.policy import apply_policy
+from asktwice.graphs.telemetry import describe
+from asktwice.models.allowance import Allowance
 from asktwice.models.names import ModelLike
 from asktwice.nodes.abstain import abstain, worded
 from asktwice.nodes.config import NLI, RULES, CommonSettings, Config, Judge, RegimeSettings
@@ -21,6 +23,7 @@ from asktwice.nodes.decision_rules import AUTO, GROUNDED, Evidence, Method
 from asktwice.nodes.judge import judge, task_of
 from asktwice.nodes.routes import DECOMPOSED
 from asktwice.nodes.runnables import Node
+from asktwice.state.options import Limits
 from asktwice.state.policy import Policy
 from asktwice.state.records import Signal, Trace
 from asktwice.state.schemas import BranchState, Data, Findings, GateInput, GateOutput, GateState
@@ -33,6 +36,10 @@ class Settings(RegimeSettings, total=False):
     method: str | Sequence[str] | None
     policy: str | Path | Policy | None
     override_policy: bool
+    deadline: float | None
+    max_cost: float | None
+    cache: bool
+    concurrency: int | None
 
 
 def build_gate(
@@ -42,6 +49,10 @@ def build_gate(
     *,
     policy: str | Path | Policy | None = None,
     override_policy: bool = False,
+    deadline: float | None = None,
+    max_cost: float | None = None,
+    cache: bool = False,
+    concurrency: int | None = None,
     **settings: Unpack[CommonSettings],
 ) -> Gate:
     """Compile the gate: a graph from `{"question": ...}` to `{"decision": ...}`, which is plain JSON data.
@@ -58,6 +69,9 @@ def build_gate(
         policy: A file from `asktwice calibrate`. It sets the threshold, makes `doubt` a probability, and supplies
             `method` where that is not given. It never chooses a model.
         override_policy: Use the policy with another model, method or second model, which voids its error bound.
+        deadline: Seconds for a whole decision. Past it, or past `max_cost` in US dollars, the calls are cancelled.
+        cache: Keep replies in memory, and pay for no request twice.
+        concurrency: The most calls in flight to each model, over all decisions and gates that give this number.
         settings: `verifier`, `doubted`, `timeout`, `reference_date` and the rest of docs/settings.md.
 
     The embedded model has defaults of its own: "dba-i", and "rules" as judge and verifier.
@@ -72,7 +86,8 @@ def build_gate(
             settings["verifier"] = fitted.replace(" ", ":", 1)
     elif policy is not None:
         raise InputError(f"A policy is the path of a file from `asktwice calibrate`, not {type(policy).__name__}.")
-    config = Config.read(model, judge=judge, **settings)
+    limits = Limits.read({"deadline": deadline, "max_cost": max_cost, "cache": cache, "concurrency": concurrency})
+    config = Config.read(model, judge=judge, **settings).limited(limits, {"model": model, "judge": judge, **settings})
     chosen = choose_method(method, config)
     if config.options.suggest and len({*chosen.checks, *chosen.tiebreak} & {*DECOMPOSED}) < 2:
         raise InputError(f"A suggestion needs two decomposed routes, which {chosen.name} lacks. Use vote or weighted.")
@@ -100,7 +115,8 @@ def compile_gate(config: Config, method: Method, *, for_context: bool = True) ->
         traces |= {"planner": planning} if planning.stopped else {}
         evidence = Evidence(task.question, task.draft or None, _signals(state), traces, planning.plan)
         decision = abstain(method_for(state), evidence, config.model.name, config.options)
-        return {"decision": (await worded(decision, config.abstain_message)).model_dump()}
+        describe(await worded(decision.stamp(Allowance.current().seconds), config.abstain_message))
+        return {"decision": decision.model_dump()}
 
     def method_for(state: BranchState) -> Method:
         return method.for_task(Task.model_validate(state["task"])) if method.alternatives else method

@@ -6,6 +6,7 @@ from typing import Any
 from langgraph.graph import END, START, StateGraph
 
 from asktwice.errors import AskTwiceError, InputError
+from asktwice.models.allowance import Allowance
 from asktwice.nodes import reasons
 from asktwice.nodes.asker import Asker, Declined
 from asktwice.nodes.config import Config
@@ -23,11 +24,12 @@ BEGIN = "read_question"
 PLANNER_ALONE = Regime("planner", (plan,), PLANNER, reasons=False)
 
 
-async def perform(action: Action, asker: Asker) -> None:
+async def perform(action: Action, asker: Asker, name: str = "") -> None:
     """Run a node's action. An exception would cancel the sibling branches, so it ends the trace instead."""
     trace = asker.trace
     try:
-        await action(asker)
+        async with Allowance.current().work(name):
+            await action(asker)
     except Declined as declined:
         trace.declined, trace.refusal = True, declined.refusal
         trace.notes.append(reasons.declined(declined.refusal))
@@ -54,7 +56,7 @@ def compile_regime(regime: Regime, config: Config) -> Graph:
                 return {}
             asker = Asker(config, Task.model_validate(state["task"]), trace, Agenda.model_validate(state["agenda"]))
             with relay(regime.name):
-                await perform(action, asker)
+                await perform(action, asker, regime.name)
             return {"trace": trace.model_dump(), "agenda": asker.agenda.model_dump()}
 
         return Node(run)

@@ -1,4 +1,4 @@
-"""What one run may spend, over all its models."""
+"""What one run, or one decision, may spend, over all its models."""
 
 from dataclasses import dataclass, field
 
@@ -20,12 +20,15 @@ class Budget:
 
     def admit(self) -> None:
         """Count a request that is about to be sent, or raise a CallError."""
+        if self.is_spent():
+            raise CallError(str(self.reached))
+        self.sent += 1
+
+    def is_spent(self) -> bool:
         if self.max_calls is not None and self.sent >= self.max_calls:
             self.reached = f"it reached its budget of {self.max_calls:,} calls"
         elif self.max_cost is not None and self.paid.cost is None:
             self.reached = "a reply had no token counts, so its cost could not be set against the budget"
         elif self.max_cost is not None and (self.paid.cost or 0) >= self.max_cost:
             self.reached = f"it reached its budget of ${self.max_cost:,g}"
-        if self.reached:
-            raise CallError(self.reached)
-        self.sent += 1
+        return self.reached is not None

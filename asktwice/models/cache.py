@@ -1,9 +1,10 @@
-"""Pays for each distinct request once. The grid uses it, with its store as the memory."""
+"""Pays for each distinct request once. The grid keeps replies in its store, and a gate in memory."""
 
 import asyncio
 import hashlib
 import json
 from collections.abc import Callable, Coroutine
+from dataclasses import dataclass
 from typing import Any, Protocol
 
 from asktwice.models.request import Request
@@ -29,27 +30,49 @@ def key_of(endpoint: str, request: Request) -> str:
     return hashlib.sha256(json.dumps([endpoint, settings, request.messages, *effort]).encode()).hexdigest()
 
 
-class Cache:
-    """Serves a known reply, and lets identical requests in flight share one call. For use on one event loop."""
+@dataclass
+class _Flight:
+    task: asyncio.Task[Call]
+    waiting: int = 0
+    is_paid: bool = False
 
-    def __init__(self, replies: Replies) -> None:
-        self._replies = replies
-        self._in_flight: dict[str, asyncio.Task[Call]] = {}
+
+class Cache:
+    """Serves a known reply, and lets identical requests in flight on one event loop share a call.
+
+    A run counts every reply that a result rests on. A gate counts what it spends, so its cache `marks_hits`.
+    """
+
+    def __init__(self, replies: Replies, *, marks_hits: bool = False) -> None:
+        self._replies, self._marks_hits = replies, marks_hits
+        self._in_flight: dict[tuple[asyncio.AbstractEventLoop, str], _Flight] = {}
 
     async def fetch(self, key: str, request: Request, send: Callable[[], Coroutine[Any, Any, Call]]) -> Call:
-        if key not in self._in_flight:
+        """A shared call is cancelled only when the last of those who wait for it is."""
+        place = asyncio.get_running_loop(), key
+        if place not in self._in_flight:
             if known := self._replies.get_reply(key):
-                return known
-            self._in_flight[key] = asyncio.create_task(self._keep(key, request, send))
-        return await self._in_flight[key]
+                return self._hit(known)
+            self._in_flight[place] = _Flight(asyncio.create_task(self._keep(key, request, send)))
+        flight = self._in_flight[place]
+        flight.waiting += 1
+        try:
+            call = await asyncio.shield(flight.task)
+        finally:
+            flight.waiting -= 1
+            if (flight.task.done() or not flight.waiting) and self._in_flight.get(place) is flight:
+                del self._in_flight[place]
+                flight.task.cancel()
+        was_paid, flight.is_paid = flight.is_paid, True
+        return self._hit(call) if was_paid else call
 
     def reject(self, key: str) -> None:
         self._replies.reject_reply(key)
 
+    def _hit(self, call: Call) -> Call:
+        return call.model_copy(update={"reused": True}) if self._marks_hits else call
+
     async def _keep(self, key: str, request: Request, send: Callable[[], Coroutine[Any, Any, Call]]) -> Call:
-        try:
-            call = await send()
-            self._replies.put_reply(key, request, call)
-            return call
-        finally:
-            del self._in_flight[key]
+        call = await send()
+        self._replies.put_reply(key, request, call)
+        return call

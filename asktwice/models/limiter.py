@@ -1,9 +1,14 @@
-"""Bounds a model's calls in flight and per minute, and holds them back in an outage. For use on one event loop."""
+"""Bounds a model's calls in flight and per minute, and holds them back in an outage.
+
+Slots may be taken from any event loop. Pacing and pauses, which only a batch has, are for one.
+"""
 
 import asyncio
+import threading
 import time
 from collections import deque
 from collections.abc import AsyncIterator
+from concurrent.futures import Future
 from contextlib import asynccontextmanager
 
 from asktwice.models.budget import Budget
@@ -31,8 +36,9 @@ class Limiter:
         self.stopped: str | None = None
         self._pause: asyncio.Event | None = None
         self._in_flight = 0
-        self._waiting: deque[asyncio.Future[None]] = deque()
-        self._trials: deque[asyncio.Future[None]] = deque()
+        self._waiting: deque[Future[None]] = deque()
+        self._trials: deque[Future[None]] = deque()
+        self._lock = threading.RLock()
 
     @property
     def failing(self) -> bool:
@@ -55,19 +61,19 @@ class Limiter:
 
     @asynccontextmanager
     async def slot(self, *, trial: bool = False) -> AsyncIterator[None]:
-        turn = asyncio.get_running_loop().create_future()
+        turn: Future[None] = Future()
         (self._trials if trial else self._waiting).append(turn)
         self._admit()
         try:
-            await turn
+            if not turn.done():
+                await asyncio.wrap_future(turn)
             if self._interval:
                 await self._pace()
             self.budget.admit()
             yield
         finally:
-            if not turn.cancelled():
-                self._in_flight -= 1
-                self._admit()
+            if not turn.cancel():
+                self._admit(freed=1)
 
     def succeeded(self) -> None:
         self.failed_in_a_row = 0
@@ -85,10 +91,12 @@ class Limiter:
                 await asyncio.sleep(self._next_start - time.monotonic())
             self._next_start = time.monotonic() + self._interval
 
-    def _admit(self) -> None:
-        waiting = self._trials if self._pause else self._waiting
-        while waiting and self._in_flight < int(self.limit):
-            turn = waiting.popleft()
-            if not turn.cancelled():
-                self._in_flight += 1
-                turn.set_result(None)
+    def _admit(self, freed: int = 0) -> None:
+        with self._lock:
+            self._in_flight -= freed
+            waiting = self._trials if self._pause else self._waiting
+            while waiting and self._in_flight < int(self.limit):
+                turn = waiting.popleft()
+                if turn.set_running_or_notify_cancel():
+                    self._in_flight += 1
+                    turn.set_result(None)

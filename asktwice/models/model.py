@@ -32,7 +32,7 @@ Send = Callable[[Request, float], Awaitable[Call | Failure]]
 
 @dataclass(eq=False)
 class Model:
-    """A chat model under a name that is safe to print. `endpoint` identifies it in a cache.
+    """A chat model under a name that is safe to print. `endpoint` and `owner` identify it in a cache.
 
     Only a batch gives it a `limiter`, and only then does it wait for the end of an outage. `fatal` is set by a failure
     that every call would meet: a wrong key, an unknown model, a spent quota, an outage that does not end.
@@ -46,19 +46,20 @@ class Model:
     cache: Cache | None = None
     limiter: Limiter | None = None
     fatal: str | None = None
+    owner: str = ""
 
     async def call(self, request: Request, *, timeout: float | None, retries: int) -> Call:
         """The model's reply, or a CallError. The timeout is for each attempt, and starts when it is sent."""
         seconds = timeout or self.defaults.timeout
         if self.cache is None:
             return await self._persist(request, seconds, retries)
-        key = key_of(self.endpoint, request)
+        key = key_of(self.endpoint + self.owner, request)
         return await self.cache.fetch(key, request, lambda: self._persist(request, seconds, retries))
 
     def reject(self, request: Request) -> None:
         """Mark a reply as unusable, so that a rerun asks again."""
         if self.cache:
-            self.cache.reject(key_of(self.endpoint, request))
+            self.cache.reject(key_of(self.endpoint + self.owner, request))
 
     async def _persist(self, request: Request, timeout: float, retries: int) -> Call:
         limiter = self.limiter

@@ -38,18 +38,20 @@ def abstain(method: Method, evidence: Evidence, model: str, options: Options) ->
         method=method.name,
     )
     try:
-        ruling = method.decide(evidence)
+        ruling = method.decide(evidence) or method.settle(evidence)
     except Exception as error:  # A plug-in's rule.
         return _failed(decision, Signal(fault=Fault.of(error, f"the rule of {method.name}")), evidence)
     if ruling is None:
         missing = [Signal(check=name) for name in wanted[1:] if name not in known]
         return _failed(decision, next(each for each in (*used, *missing) if each.objects is None), evidence)
     decision.doubt = ruling.doubt
+    cut_short = [signal.detail for signal in used if signal.fault]
+    evidence = evidence._replace(signals={name: each for name, each in evidence.signals.items() if not each.fault})
     clauses = [known[DRAFT].detail] if DRAFT in known else reasons.objections(evidence)
     if ruling.abstain or evidence.draft is None:
         clauses = clauses or [f"no check objects, but a doubt of {ruling.doubt:.2f} is too high"]
         decision.suggestion = suggest(evidence) if options.suggest and DRAFT not in known else None
-        if options.doubted != "withhold" and all(signal.claims for signal in used if signal.objects):
+        if options.doubted != "withhold" and all(each.claims for each in used if each.objects is not False):
             claims = [_as_ruled(claim, method) for claim in decision.claims]
             clauses += _edit(decision, claims, trimmed=options.doubted == "trim")
     else:
@@ -57,7 +59,7 @@ def abstain(method: Method, evidence: Evidence, model: str, options: Options) ->
             verb = "objects" if outvoted == 1 else "object"
             clauses[0] = f"answered although {outvoted} of {len(used)} checks {verb}: {clauses[0]}"
         decision.status, decision.answer, decision.text = "answered", evidence.draft, evidence.draft
-    decision.reason = reasons.sentence(clauses or reasons.support(evidence))
+    decision.reason = reasons.sentence([*(clauses or reasons.support(evidence)), *cut_short])
     return decision
 
 

@@ -5,11 +5,13 @@ import math
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
+from functools import partial
 from string import Template
 from typing import TypeVar
 
 from asktwice.errors import CallError
 from asktwice.matching import declines
+from asktwice.models.allowance import Allowance
 from asktwice.models.bridge import call_function
 from asktwice.models.model import Model
 from asktwice.models.request import Request
@@ -163,7 +165,9 @@ class Asker:
 
     async def _said(self, request: Request, model: Model) -> str:
         options = self.config.options
-        call = await model.call(request, timeout=options.timeout, retries=options.retries)
+        call = await Allowance.current().spend(
+            partial(model.call, request, timeout=options.timeout, retries=options.retries)
+        )
         self.trace.calls.append(call)
         if call.finish == "refusal":
             raise Declined(call.reply)

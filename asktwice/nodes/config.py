@@ -1,7 +1,7 @@
 """The models and settings that a graph is built with. They are bound then, so a host's context plays no part."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
 from typing import Any, Literal, Protocol, TypedDict
 
@@ -12,9 +12,10 @@ from asktwice.errors import InputError
 from asktwice.models.entailment import DEFAULT_REPO, EntailmentModel
 from asktwice.models.model import Model
 from asktwice.models.names import ModelLike, resolve
+from asktwice.models.sharing import shared
 from asktwice.prompts import Prompt, load_prompts
 from asktwice.state.claims import Claim, Source
-from asktwice.state.options import Options
+from asktwice.state.options import Limits, Options
 from asktwice.state.records import Decision
 
 RULES = "rules"
@@ -99,6 +100,17 @@ class Config:
     options: Options
     prompts: Mapping[bool, Mapping[str, Prompt]] = field(repr=False)
     abstain_message: Wording | None = None
+    limits: Limits = field(default_factory=Limits)
+
+    def limited(self, limits: Limits, given: Mapping[str, object]) -> "Config":
+        """Under a gate's own limits. `given` has what the caller passed for each role."""
+        models = {role: each for role in ("model", *HELPERS) if isinstance(each := getattr(self, role), Model)}
+        changed: dict[str, Any] = {}
+        for role, model in models.items():
+            if limits.max_cost and model.price is None:
+                raise InputError(f"The price of {model.name} is unknown, so max_cost cannot hold. Use a deadline.")
+            changed[role] = shared(model, given["model" if model is self.model else role], limits)
+        return replace(self, limits=limits, **changed)
 
     @classmethod
     def read(cls, model: ModelLike | None, **settings: Any) -> "Config":

@@ -15,6 +15,7 @@ SECOND_MODEL = "second-model"
 GROUNDED = "grounded"
 CLAIMS = "claims"
 AUTO = "auto"
+_LIMITS = ("deadline", "budget")
 
 
 class Evidence(NamedTuple):
@@ -126,3 +127,22 @@ class Method:
         if DRAFT in signals:
             return Ruling(True, 1.0) if signals[DRAFT].objects else None
         return self.rule(evidence._replace(signals=known))
+
+    def settle(self, evidence: Evidence) -> Ruling | None:
+        """The ruling where checks that a limit cut short could not have changed it, with the most doubt they could add.
+
+        Only a rule that counts signals is known to move one way with each of them.
+        """
+        rule = self.rule.rule if isinstance(self.rule, Calibrated) else self.rule
+        counts = rule in (veto, either) or (isinstance(rule, Threshold) and rule.doubt is mean_score)
+        cut = [name for name, each in evidence.signals.items() if each.fault and each.fault.kind in _LIMITS]
+        if not counts or not cut or DRAFT in cut:
+            return None
+        best, worst = (
+            self.decide(evidence._replace(signals={**evidence.signals, **dict.fromkeys(cut, Signal(objects=objects))}))
+            for objects in (False, True)
+        )
+        if not best or not worst or best.abstain != worst.abstain:
+            return None
+        # Between the two, several such checks could split, and call for a tiebreak that never ran.
+        return None if self.tiebreak and len(cut) > 1 else worst

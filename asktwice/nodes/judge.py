@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from asktwice.claims import only_declines, split_claims
 from asktwice.errors import AskTwiceError
+from asktwice.models.allowance import Allowance
 from asktwice.models.bridge import in_thread
 from asktwice.nodes.asker import Asker
 from asktwice.nodes.config import Config
@@ -35,7 +36,8 @@ async def run_check(config: Config, check: RegisteredCheck, task: Task, trace: T
     """Whatever a check raises is a fault of its own signal. An exception's text may quote the draft."""
     asker = Asker(config, task)
     try:
-        signal = await check.signal(asker, trace)
+        async with Allowance.current().work(check.name):
+            signal = await check.signal(asker, trace)
     except Exception as error:
         signal = Signal(fault=Fault.of(error, f"the {check.name} check"))
     return signal.model_copy(update={"check": check.name, "calls": asker.trace.calls})

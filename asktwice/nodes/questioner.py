@@ -47,7 +47,7 @@ async def _ask(asker: Asker, sentences: Sequence[Claim], note: str) -> tuple[dic
 
 
 def _home(fact: Fact, number: int, sentences: Sequence[Claim]) -> tuple[Claim, int | None]:
-    """A model may number its questions and not the sentences. Then the nearest in words that has the answer is meant."""
+    """A model may number its questions and not the sentences. Then the nearest that has the answer is meant."""
     named, asked = sentences[min(max(number, 1), len(sentences)) - 1], read_terms(fact.question).keys
     if end := stated_up_to(fact.answer, named.text):
         return named, end

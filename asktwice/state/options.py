@@ -2,13 +2,15 @@
 
 from collections.abc import Mapping
 from datetime import date
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from asktwice.errors import InputError, look_up
 from asktwice.state.demonstrations import Demonstration, IdkDemonstration
 from asktwice.state.task import describe
+
+M = TypeVar("M", bound=BaseModel)
 
 
 class Sampling(BaseModel):
@@ -23,6 +25,21 @@ class Sampling(BaseModel):
 
 GREEDY = Sampling()
 PRESETS = {"greedy": GREEDY, "faithfulness": Sampling(temperature=0.8, top_p=0.95, best_of=5)}
+
+
+class Limits(BaseModel):
+    """A gate's own limits. They shape no result, so no fingerprint covers them."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    deadline: float | None = Field(default=None, gt=0)
+    max_cost: float | None = Field(default=None, gt=0)
+    cache: bool = False
+    concurrency: int | None = Field(default=None, ge=1, le=1_024)
+
+    @classmethod
+    def read(cls, given: Mapping[str, Any]) -> "Limits":
+        return _read(cls, given)
 
 
 class Options(BaseModel):
@@ -58,12 +75,16 @@ class Options(BaseModel):
     @classmethod
     def read(cls, given: Mapping[str, Any]) -> "Options":
         """Check a caller's settings, or raise an InputError. None stands for the default."""
-        for name in given:
-            look_up(cls.model_fields, name, "setting")
-        try:
-            options = cls.model_validate({name: value for name, value in given.items() if value is not None})
-        except ValidationError as error:
-            raise InputError(f"A setting cannot be used. {describe(error).rstrip('.')}.") from None
+        options = _read(cls, given)
         if options.sampling.best_of > 1 and options.sampling.temperature == 0:
             raise InputError("Best-of-N sampling needs a temperature above 0; at 0 every sample is the same.")
         return options
+
+
+def _read(kind: type[M], given: Mapping[str, Any]) -> M:
+    for name in given:
+        look_up(kind.model_fields, name, "setting")
+    try:
+        return kind.model_validate({name: value for name, value in given.items() if value is not None})
+    except ValidationError as error:
+        raise InputError(f"A setting cannot be used. {describe(error).rstrip('.')}.") from None

@@ -1,7 +1,9 @@
 """What a regime, a check and a gate hand back. Graph state holds these as plain JSON data."""
 
 from collections.abc import Iterable
+from datetime import UTC, datetime
 from typing import Literal, Self
+from uuid import uuid4
 
 from pydantic import BaseModel, Field, model_validator
 
@@ -15,7 +17,8 @@ Finding = Literal["same", "rival", "declined", "no draft", "sure", "unsure", "an
 class Call(BaseModel):
     """One reply of a model, as it came. `served_by` is the name that the server gave, which may be another.
 
-    `cached_tokens` is the part of `input_tokens` that the provider had cached.
+    `cached_tokens` is the part of `input_tokens` that the provider had cached. A `reused` reply came from a gate's
+    cache, so no usage counts it.
     """
 
     purpose: str
@@ -28,6 +31,7 @@ class Call(BaseModel):
     output_tokens: int = 0
     cached_tokens: int = 0
     cost: float | None = None
+    reused: bool = Field(default=False, exclude_if=lambda reused: not reused)
 
 
 class Usage(BaseModel):
@@ -43,12 +47,14 @@ class Usage(BaseModel):
         count, read, written = 0, 0, 0
         cost: float | None = 0.0
         # Not through `add`: setting a model's fields is slow, and an import counts every call many times.
-        for call in calls:
+        for call in (each for each in calls if not each.reused):
             count, read, written = count + 1, read + call.input_tokens, written + call.output_tokens
             cost = None if cost is None or call.cost is None else cost + call.cost
         return cls(calls=count, input_tokens=read, output_tokens=written, cost=cost)
 
     def add(self, call: Call) -> None:
+        if call.reused:
+            return
         self.calls += 1
         self.input_tokens += call.input_tokens
         self.output_tokens += call.output_tokens
@@ -165,7 +171,8 @@ class Suggestion(BaseModel):
 class Decision(BaseModel):
     """What the gate made of one question. Only `answer` and `text` are fit to show to an end user.
 
-    `claims` are spans of `draft`. `trimmed` says that the doubted ones were cut from `answer`.
+    `claims` are spans of `draft`. `trimmed` says that the doubted ones were cut from `answer`. `id`, `time` and
+    `seconds` are None in a decision that was imported, or stored by the first release.
     """
 
     status: Status
@@ -185,3 +192,12 @@ class Decision(BaseModel):
     question: str
     model: str
     method: str
+    id: str | None = None
+    time: str | None = None
+    seconds: float | None = None
+
+    def stamp(self, seconds: float) -> Self:
+        """Give it a unique id, the time in UTC, and how long it took."""
+        self.id, self.seconds = uuid4().hex, round(seconds, 4)
+        self.time = datetime.now(UTC).isoformat(timespec="milliseconds")
+        return self

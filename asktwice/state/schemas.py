@@ -49,6 +49,9 @@ class DecisionData(TypedDict):
     question: str
     model: str
     method: str
+    id: str
+    time: str
+    seconds: float
 
 
 class GateOutput(TypedDict):

@@ -7,7 +7,7 @@ from langchain_core.messages import AIMessage
 from langgraph.checkpoint.memory import InMemorySaver
 
 from asktwice import AskTwiceError, aask, ask, build_gate
-from tests.support import QUESTION, FakeModel, Script
+from tests.support import QUESTION, FakeModel, Script, unstamped
 from tests.support.script import PLAN
 
 
@@ -142,7 +142,8 @@ def test_nothing_of_the_first_question_remains_on_a_thread():
     first = {"question": QUESTION, "draft": "Cork", "plan": PLAN, "choices": ["Cork", "Dublin"]}
     assert gate.invoke(first, thread)["decision"]["status"] == "abstained"
     second = gate.invoke({"question": QUESTION}, thread)
-    assert second == build_gate(FakeModel(script=Script())).invoke({"question": QUESTION})
+    fresh = build_gate(FakeModel(script=Script())).invoke({"question": QUESTION})
+    assert unstamped(second["decision"]) == unstamped(fresh["decision"])
 
 
 def test_ask_works_inside_a_running_loop_and_aask_on_one_loop_after_another():

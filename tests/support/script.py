@@ -23,6 +23,11 @@ _PROMPTS = load_prompts(compact=False, replacements={})
 _MARKS = {name: max(re.split(r"\$\w+", prompt.system), key=len).strip() for name, prompt in _PROMPTS.items()}
 
 
+def unstamped(decision):
+    """A decision's data without what differs between two runs of a gate."""
+    return {key: value for key, value in dict(decision).items() if key not in ("id", "time", "seconds")}
+
+
 @dataclass
 class Seen:
     """A request as the model saw it. `purpose` is the name of the prompt."""

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from asktwice.matching import compare
     from asktwice.plans import Plan
     from asktwice.state.records import Decision
+    from asktwice.store.backlog import flush
 
 __all__ = [
     "AskTwiceError",
@@ -32,6 +33,7 @@ __all__ = [
     "build_gate",
     "build_regime",
     "compare",
+    "flush",
 ]
 
 _HOMES = {
@@ -46,6 +48,7 @@ _HOMES = {
     "build_gate": "graphs.gate",
     "build_regime": "graphs.regimes",
     "compare": "matching",
+    "flush": "store.backlog",
 }
 
 

@@ -8,9 +8,10 @@ from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.runnables import RunnableLambda
 from langgraph.graph import START, MessagesState, StateGraph
 
-from asktwice.agent.checking import Listener, failure, reply_of, report, require_gate, unchecked
+from asktwice.agent.checking import reply_of
 from asktwice.agent.drafts import Checker, ContextFunction
 from asktwice.agent.messages import ASSISTANT, HISTORY_MESSAGES, SYSTEM, USER, clip, last_asked, speaker, text_of
+from asktwice.agent.recording import Listener, Recorder, require_gate
 from asktwice.agent.sources import Gathered
 from asktwice.agent.turns import Turn
 from asktwice.errors import AskTwiceError, InputError
@@ -25,6 +26,7 @@ from asktwice.state.schemas import Data
 from asktwice.state.task import MAX_QUESTION_CHARS, Task
 
 MAX_MESSAGE_CHARS = 100_000
+REFUSAL = "I cannot help with that."
 NO_REPLY = "Something failed, so I cannot reply."
 
 _ROLES = {USER: "user", ASSISTANT: "assistant"}
@@ -34,15 +36,21 @@ class ChatState(MessagesState):
     turn: Data
 
 
-def build_chat(gate: Graph, *, context: ContextFunction | None = None, on_decision: Listener | None = None) -> Graph:
+def build_chat(
+    gate: Graph,
+    *,
+    context: ContextFunction | None = None,
+    on_decision: Listener | None = None,
+    every_turn: bool = False,
+) -> Graph:
     """Compile a graph that answers the last of `{"messages": [...]}` with one more.
 
     The reply's `response_metadata["asktwice"]` is the redacted decision, or has the status "unchecked".
     `context` is a function from the messages to the documents that the reply is written from and checked against.
-    `on_decision` is handed each decision in full.
+    `on_decision` is handed each decision in full, and with `every_turn` an Event for each unchecked turn.
     """
     checked_by = require_gate(gate)
-    checker = Checker(checked_by, on_decision, context)
+    checker = Checker(Recorder(checked_by, on_decision, every_turn), context)
 
     async def sort(state: Data) -> Data:
         _require_question(state["messages"])
@@ -90,15 +98,15 @@ async def _respond(gate: Gate, checker: Checker, state: Data) -> Data:
     try:
         draft = await _write(asker, messages, gathered.retrieved)
     except Declined:
-        return {"messages": [AIMessage("I cannot help with that.", response_metadata=unchecked("The model refused."))]}
+        metadata = await checker.skip(messages, Turn(unchecked="The model refused.", calls=asker.trace.calls), REFUSAL)
+        return {"messages": [AIMessage(REFUSAL, response_metadata=metadata)]}
     except AskTwiceError as error:
-        decision = failure(gate, Turn(calls=asker.trace.calls), Fault.of(error, doing="replying"))
-        await report(decision, checker.listener)
+        decision = await checker.check(Turn(calls=asker.trace.calls, fault=Fault.of(error, doing="replying")), "")
         return {"messages": [reply_of(decision).model_copy(update={"content": NO_REPLY})]}
     turn = await checker.sort(messages, draft, gathered=gathered)
-    if turn.unchecked:
-        return {"messages": [AIMessage(draft, response_metadata=unchecked(turn.unchecked))]}
     turn.calls += asker.trace.calls
+    if turn.unchecked:
+        return {"messages": [AIMessage(draft, response_metadata=await checker.skip(messages, turn, draft))]}
     return {"messages": [reply_of(await checker.check(turn, draft))]}
 
 

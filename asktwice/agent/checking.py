@@ -1,42 +1,31 @@
 """What the chat graph, the middleware and the tool share: a run of the gate that keeps a withheld answer inside."""
 
-import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 from uuid import uuid4
 
 from langchain_core.messages import AIMessage
 from langchain_core.runnables import RunnableConfig
 
+from asktwice.agent.recording import Recorder
 from asktwice.agent.redaction import CHECK_FAILED, redact
 from asktwice.agent.turns import Turn
 from asktwice.errors import InputError
-from asktwice.graphs.compiled import Gate, config_of, method_of
+from asktwice.graphs.compiled import Gate, config_of, log_of, method_of
+from asktwice.graphs.log import left_to_caller
 from asktwice.models.allowance import Allowance
-from asktwice.models.bridge import call_function
 from asktwice.nodes.abstain import worded
 from asktwice.nodes.reasons import sentence
 from asktwice.state.records import Decision, Fault, Usage
 from asktwice.state.schemas import Data
+from asktwice.state.task import Task
 
 KEY = "asktwice"
 
-# Is handed each decision in full. It may be a coroutine function.
-Listener = Callable[[Decision], Any]
-
-logger = logging.getLogger("asktwice")
-
-
-def require_gate(gate: object) -> Gate:
-    if not isinstance(gate, Gate):
-        raise InputError(f"Expected a gate from build_gate(...), not {type(gate).__name__}.")
-    return gate
-
 
 async def check_turn(
-    gate: Gate,
+    recorder: Recorder,
     turn: Turn,
-    listener: Listener | None,
     *,
     draft: str | None = None,
     choices: Sequence[str] | None = None,
@@ -46,6 +35,7 @@ async def check_turn(
 
     A draft that is not `editable`, such as JSON, is withheld where it would be trimmed or marked.
     """
+    gate = recorder.gate
     if turn.fault:
         decision = failure(gate, turn, turn.fault)
     else:
@@ -54,7 +44,8 @@ async def check_turn(
         config: RunnableConfig = {"configurable": {"thread_id": str(uuid4())}}
         given: Any = {"question": turn.question, "draft": draft, "choices": choices, "context": turn.context}
         try:
-            output = await gate.ainvoke(given, config)
+            with left_to_caller(log_of(gate)):
+                output = await gate.ainvoke(given, config)
         except InputError as error:
             decision = failure(gate, turn, Fault(kind="input", message=str(error)))
         else:
@@ -65,8 +56,8 @@ async def check_turn(
                 decision.text = CHECK_FAILED
             elif is_edited(decision) and not editable:
                 await _withhold(gate, decision)
-    decision.draft = decision.draft or draft
-    await report(decision, listener)
+    decision.draft = decision.draft or draft or None
+    await recorder.decided(decision, Task(choices=list(choices or ()), context=turn.context))
     return decision
 
 
@@ -95,18 +86,10 @@ def failure(gate: Gate, turn: Turn, fault: Fault) -> Decision:
     ).stamp(Allowance.current().seconds)
 
 
-async def report(decision: Decision, listener: Listener | None) -> None:
-    """The cause of an error may quote a reply, so it goes to the log and not to the conversation."""
-    if decision.status == "error":
-        logger.warning("The check failed. %s", decision.reason)
-    if listener:
-        await call_function(listener, decision.model_copy(deep=True))
-
-
 def reply_of(decision: Decision) -> AIMessage:
     return AIMessage(decision.text, id=str(uuid4()), response_metadata={KEY: redact(decision)})
 
 
-def unchecked(reason: str) -> Data:
+def unchecked(reason: str, **more: str) -> Data:
     """The metadata of a reply that the gate did not see."""
-    return {KEY: {"status": "unchecked", "reason": reason}}
+    return {KEY: {"status": "unchecked", "reason": reason, **more}}

@@ -6,18 +6,20 @@ from dataclasses import dataclass
 
 from langchain_core.messages import BaseMessage
 
-from asktwice.agent.checking import Listener, check_turn
+from asktwice.agent.checking import check_turn, unchecked
 from asktwice.agent.messages import last_asked
+from asktwice.agent.recording import Recorder
 from asktwice.agent.sources import Gathered, gather
 from asktwice.agent.tool_results import tool_results
 from asktwice.agent.turns import NOT_FACTUAL, Turn, sort_turn
 from asktwice.claims import split_claims
 from asktwice.errors import InputError
-from asktwice.graphs.compiled import Gate
 from asktwice.matching import declines
 from asktwice.models.bridge import call_function, in_thread
 from asktwice.state.context import Context, read_context
-from asktwice.state.records import Decision, Fault
+from asktwice.state.events import Event
+from asktwice.state.records import Decision, Fault, Usage
+from asktwice.state.schemas import Data
 from asktwice.state.task import MAX_DRAFT_CHARS
 
 FROM_TOOLS = "The answer rests on tool results."
@@ -36,8 +38,7 @@ _MOVES_ON = re.compile(
 class Checker:
     """`messages` are the conversation so far. A provider's tool results come in the `reply`, beside the draft."""
 
-    gate: Gate
-    listener: Listener | None = None
+    recorder: Recorder
     context: ContextFunction | None = None
     check_tool_answers: bool = True
 
@@ -94,13 +95,20 @@ class Checker:
         if before:
             from_memory = before.context is None and not used_tools
             return Turn(question=before.question, context=None if from_memory else gathered.sources)
-        turn = await sort_turn(self.gate, messages, asked, gathered, draft, used_tools=used_tools)
+        turn = await sort_turn(self.recorder.gate, messages, asked, gathered, draft, used_tools=used_tools)
         if not self.check_tool_answers and self.context is None and turn.context and gathered.retrieved:
             return Turn(unchecked=FROM_TOOLS, calls=turn.calls)
         return turn
 
     async def check(self, turn: Turn, draft: str, *, editable: bool = True) -> Decision:
-        return await check_turn(self.gate, turn, self.listener, draft=draft, editable=editable)
+        return await check_turn(self.recorder, turn, draft=draft, editable=editable)
+
+    async def skip(self, messages: Sequence[BaseMessage], turn: Turn, draft: str) -> Data:
+        """Record a reply that goes unchecked, and return its metadata."""
+        asked, usage = last_asked(messages), Usage.of(turn.calls)
+        event = Event(reason=turn.unchecked or "", question=asked.text if asked else "", draft=draft, usage=usage)
+        await self.recorder.note(event)
+        return unchecked(event.reason, id=event.id)
 
 
 def _gives_no_answer(draft: str) -> bool:

@@ -10,8 +10,9 @@ from langchain_core.runnables import RunnableConfig, RunnableLambda
 from langgraph.runtime import Runtime
 from langgraph.types import Command
 
-from asktwice.agent.checking import KEY, Listener, is_edited, reply_of, require_gate, unchecked
+from asktwice.agent.checking import KEY, is_edited, reply_of, unchecked
 from asktwice.agent.drafts import Checker, ContextFunction
+from asktwice.agent.recording import Listener, Recorder, require_gate
 from asktwice.agent.redaction import redact
 from asktwice.agent.replies import Conversation, draft_in, marked, reply_in, with_reply
 from asktwice.agent.retry import RETRIED, cleaned, hand_back, is_no_better, may_retry
@@ -79,22 +80,24 @@ class AbstainMiddleware(AgentMiddleware[ReviewState, Any, Any]):
         check_tool_answers: bool = True,
         context: ContextFunction | None = None,
         on_decision: Listener | None = None,
+        every_turn: bool = False,
     ) -> None:
         super().__init__()
         look_up(dict.fromkeys(get_args(OnAbstain)), on_abstain, "on_abstain")
         look_up(dict.fromkeys(get_args(OnError)), on_error, "on_error")
-        self._checker = Checker(require_gate(gate), on_decision, context, check_tool_answers)
         self._actions = {"abstained": on_abstain, "error": on_error}
+        self._recorder = Recorder(require_gate(gate), on_decision, every_turn, self._actions)
+        self._checker = Checker(self._recorder, context, check_tool_answers)
 
     def wrap_model_call(self, request: Request, handler: Callable[[Request], Response]) -> Result:
         seen = Conversation(request)
         if reason := self._checker.exemption(seen.messages):
-            return marked(handler(request), unchecked(reason))
+            return run_blocking(self._skip(seen, handler(request), Turn(unchecked=reason)))
         writer = RunnableLambda[Request, Response](handler).with_config(_OFF_STREAM, callbacks=[seen])
         attempt = run_blocking(self._check(seen, writer.invoke(request)))
         if again := self._again(request, attempt):
             attempt = run_blocking(self._check(seen, writer.invoke(again), attempt))
-        return self._act(attempt)
+        return run_blocking(self._act(seen, attempt))
 
     async def awrap_model_call(self, request: Request, handler: Callable[[Request], Awaitable[Response]]) -> Result:
         async def write(asked: Request) -> Response:
@@ -102,12 +105,12 @@ class AbstainMiddleware(AgentMiddleware[ReviewState, Any, Any]):
 
         seen = Conversation(request)
         if reason := self._checker.exemption(seen.messages):
-            return marked(await handler(request), unchecked(reason))
+            return await self._skip(seen, await handler(request), Turn(unchecked=reason))
         writer = RunnableLambda[Request, Response](write).with_config(_OFF_STREAM, callbacks=[seen])
         attempt = await self._check(seen, await writer.ainvoke(request))
         if again := self._again(request, attempt):
             attempt = await self._check(seen, await writer.ainvoke(again), attempt)
-        return self._act(attempt)
+        return await self._act(seen, attempt)
 
     @hook_config(can_jump_to=["end"])
     def after_model(self, state: ReviewState, runtime: Runtime[Any]) -> Data | None:
@@ -144,15 +147,23 @@ class AbstainMiddleware(AgentMiddleware[ReviewState, Any, Any]):
         decision = attempt.decision
         if self._actions["abstained"] != "retry" or not decision or not may_retry(decision, request.messages):
             return None
-        messages: list[Any] = [*request.messages, *hand_back(config_of(self._checker.gate), decision)]
+        messages: list[Any] = [*request.messages, *hand_back(config_of(self._recorder.gate), decision)]
         return request.override(messages=messages)
 
-    def _act(self, attempt: _Attempt) -> Result:
+    async def _skip(self, seen: Conversation, response: Response, turn: Turn, **more: bool) -> Response:
+        """A tool call is a step of a turn, and is not recorded."""
+        draft = draft_in(response, reply_in(response) or AIMessage(""))
+        metadata = (
+            unchecked(turn.unchecked or "") if draft is None else await self._checker.skip(seen.messages, turn, draft)
+        )
+        return marked(response, {KEY: metadata[KEY] | more})
+
+    async def _act(self, seen: Conversation, attempt: _Attempt) -> Result:
         response, turn, decision, is_second = attempt
-        metadata = {KEY: redact(decision)} if decision else unchecked(turn.unchecked or "")
-        metadata[KEY] |= {RETRIED: True} if is_second else {}
+        retried = {RETRIED: True} if is_second else {}
         if decision is None:
-            return marked(response, metadata)
+            return await self._skip(seen, response, turn, **retried)
+        metadata = {KEY: redact(decision) | retried}
         action = "replace" if is_edited(decision) else self._actions.get(decision.status)
         if action == "raise":
             raise AskTwiceError(f"The check failed. {decision.reason}")

@@ -3,7 +3,8 @@
 from langchain_core.tools import BaseTool, StructuredTool
 from pydantic import BaseModel, Field
 
-from asktwice.agent.checking import Listener, check_turn, require_gate
+from asktwice.agent.checking import check_turn
+from asktwice.agent.recording import Listener, Recorder, require_gate
 from asktwice.agent.redaction import redact
 from asktwice.agent.turns import Turn
 from asktwice.models.bridge import run_blocking
@@ -28,10 +29,10 @@ def as_tool(
 
     A failed check or an unusable question is reported in both, and not raised. `on_decision` gets the full decision.
     """
-    checker = require_gate(gate)
+    recorder = Recorder(require_gate(gate), on_decision)
 
     async def answer(question: str, choices: list[str] | None = None) -> tuple[str, Data]:
-        decision = await check_turn(checker, Turn(question=question), on_decision, choices=choices)
+        decision = await check_turn(recorder, Turn(question=question), choices=choices)
         return decision.text, redact(decision)
 
     return StructuredTool(

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from asktwice.cli import ask, calibrate, export, import_release, plan, report, run
+from asktwice.cli import ask, calibrate, export, forget, import_release, plan, report, run
 from asktwice.cli.options import Verbose
 from asktwice.errors import AskTwiceError, InputError
 
@@ -18,6 +18,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "export": export.command,
     "report": report.command,
     "calibrate": calibrate.command,
+    "forget": forget.command,
     "import-release": import_release.command,
 }
 

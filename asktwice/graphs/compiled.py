@@ -22,6 +22,7 @@ from asktwice.nodes.config import Config
 from asktwice.nodes.decision_rules import Method
 from asktwice.nodes.progress import relay
 from asktwice.state.schemas import GateInput, GateOutput
+from asktwice.store.log import Log
 
 Input = GateInput | Command[Any] | None
 _END = object()
@@ -62,9 +63,9 @@ class Guest(CompiledStateGraph[Any, Any, Any, Any]):
 class Gate(Guest):
     """What `build_gate` returns. As a node of another graph, it reports its progress on that graph's stream."""
 
-    def __init__(self, *, _config: Config, _method: Method, **attributes: Any) -> None:
+    def __init__(self, *, _config: Config, _method: Method, _log: Log | None, **attributes: Any) -> None:
         super().__init__(**attributes)
-        self._config, self._method = _config, _method
+        self._config, self._method, self._log = _config, _method, _log
 
     def stream(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Iterator[Any]:
         with deciding(self._config.limits) as step, closing(cast(Any, super().stream(input, config, **kwargs))) as run:
@@ -106,8 +107,11 @@ class Gate(Guest):
             return await super().ainvoke(input, config, **kwargs)
 
 
-def as_gate(graph: StateGraph[Any, Any, Any, Any], config: Config, method: Method, *, for_context: bool) -> Gate:
-    return Gate(_config=config, _method=method, _for_context=for_context, **vars(graph.compile(name="gate")))
+def as_gate(
+    graph: StateGraph[Any, Any, Any, Any], config: Config, method: Method, log: Log | None, *, for_context: bool
+) -> Gate:
+    compiled = vars(graph.compile(name="gate"))
+    return Gate(_config=config, _method=method, _log=log, _for_context=for_context, **compiled)
 
 
 def as_guest(graph: CompiledStateGraph[Any, Any, Any, Any]) -> Guest:
@@ -120,3 +124,7 @@ def config_of(gate: Gate) -> Config:
 
 def method_of(gate: Gate) -> Method:
     return gate._method
+
+
+def log_of(gate: Gate) -> Log | None:
+    return gate._log

@@ -12,6 +12,7 @@ from asktwice.errors import InputError
 from asktwice.extend.registry import CHECKS
 from asktwice.graphs.branches import build_branches
 from asktwice.graphs.compiled import Gate, as_gate
+from asktwice.graphs.log import open_log, record
 from asktwice.graphs.methods import choose_method
 from asktwice.graphs.policy import apply_policy
 from asktwice.graphs.telemetry import describe
@@ -28,6 +29,7 @@ from asktwice.state.policy import Policy
 from asktwice.state.records import Signal, Trace
 from asktwice.state.schemas import BranchState, Data, Findings, GateInput, GateOutput, GateState
 from asktwice.state.task import Task
+from asktwice.store.log import Log
 
 
 class Settings(RegimeSettings, total=False):
@@ -40,6 +42,7 @@ class Settings(RegimeSettings, total=False):
     max_cost: float | None
     cache: bool
     concurrency: int | None
+    log: str | Path | None
 
 
 def build_gate(
@@ -53,6 +56,7 @@ def build_gate(
     max_cost: float | None = None,
     cache: bool = False,
     concurrency: int | None = None,
+    log: str | Path | None = None,
     **settings: Unpack[CommonSettings],
 ) -> Gate:
     """Compile the gate: a graph from `{"question": ...}` to `{"decision": ...}`, which is plain JSON data.
@@ -72,6 +76,7 @@ def build_gate(
         deadline: Seconds for a whole decision. Past it, or past `max_cost` in US dollars, the calls are cancelled.
         cache: Keep replies in memory, and pay for no request twice.
         concurrency: The most calls in flight to each model, over all decisions and gates that give this number.
+        log: A folder that every decision is added to, with the users' text. See docs/logging.md.
         settings: `verifier`, `doubted`, `timeout`, `reference_date` and the rest of docs/settings.md.
 
     The embedded model has defaults of its own: "dba-i", and "rules" as judge and verifier.
@@ -93,10 +98,10 @@ def build_gate(
         raise InputError(f"A suggestion needs two decomposed routes, which {chosen.name} lacks. Use vote or weighted.")
     chosen = apply_policy(policy, config, chosen, override=override_policy) if policy else chosen
     for_context = method == AUTO or GROUNDED in chosen.checks or any(map(settings.get, ("verifier", "doubted")))
-    return compile_gate(config, chosen, for_context=for_context)
+    return compile_gate(config, chosen, None if log is None else open_log(log, config, chosen), for_context=for_context)
 
 
-def compile_gate(config: Config, method: Method, *, for_context: bool = True) -> Gate:
+def compile_gate(config: Config, method: Method, log: Log | None = None, *, for_context: bool = True) -> Gate:
     """A gate that is not built `for_context` takes none from the state of a host graph."""
 
     async def read_question(state: GateState) -> Data:
@@ -116,6 +121,7 @@ def compile_gate(config: Config, method: Method, *, for_context: bool = True) ->
         evidence = Evidence(task.question, task.draft or None, _signals(state), traces, planning.plan)
         decision = abstain(method_for(state), evidence, config.model.name, config.options)
         describe(await worded(decision.stamp(Allowance.current().seconds), config.abstain_message))
+        record(log, decision, task)
         return {"decision": decision.model_dump()}
 
     def method_for(state: BranchState) -> Method:
@@ -145,7 +151,7 @@ def compile_gate(config: Config, method: Method, *, for_context: bool = True) ->
         graph.add_conditional_edges("judge", split, [*tiebreak, "abstain"])
     graph.add_edge("tiebreak_judge" if method.tiebreak else "judge", "abstain")
     graph.set_finish_point("abstain")
-    return as_gate(graph, config, method, for_context=for_context)
+    return as_gate(graph, config, method, log, for_context=for_context)
 
 
 def _add_stage(

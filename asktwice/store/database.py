@@ -64,10 +64,10 @@ def explained(path: Path) -> Iterator[None]:
         raise InputError(f"{path} is damaged ({error}). Restore a copy of it, or run into another folder.") from error
 
 
-def connect(path: Path, *, create: bool) -> sqlite3.Connection:
+def connect(path: Path, *, create: bool, wait: float = BUSY_SECONDS) -> sqlite3.Connection:
     """Open a store's file and check its format. Statements commit at once unless a transaction is begun."""
     with explained(path):
-        db = sqlite3.connect(path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+        db = sqlite3.connect(path, timeout=wait, isolation_level=None, check_same_thread=False)
         try:
             if not db.execute("SELECT 1 FROM sqlite_master").fetchone():
                 if not create:

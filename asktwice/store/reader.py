@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from asktwice.models.request import Request
+from asktwice.state.events import Event
 from asktwice.state.items import Item
 from asktwice.state.records import Call
 from asktwice.store.database import FILE_NAME, connect, explained, no_run
@@ -106,6 +107,12 @@ class Store:
 
     def results_of(self, label: Label) -> Iterator[Result]:
         return self.results(label.kind, model=label.model, dataset=label.dataset, name=label.name)
+
+    def events(self) -> Iterator[Event]:
+        """Every turn and review of a decision log, oldest first. A run has none."""
+        if any(self._select("SELECT 1 FROM sqlite_master WHERE name = 'events'")):
+            for (text,) in self._select("SELECT event FROM events ORDER BY at, id"):
+                yield Event.model_validate_json(text)
 
     def get_reply(self, key: str) -> Call | None:
         """The reply to a request, unless an earlier run could not use it."""

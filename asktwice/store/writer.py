@@ -25,7 +25,7 @@ _PUT_LABEL = """
 INSERT INTO labels (model, dataset, kind, name, settings, questions) VALUES (?, ?, ?, ?, ?, ?)
 ON CONFLICT (model, dataset, kind, name) DO UPDATE SET settings = excluded.settings, questions = excluded.questions
 """
-_PUT_RESULT = """
+PUT_RESULT = """
 INSERT OR REPLACE INTO results
 VALUES (?1, ?2, (SELECT fingerprint FROM items WHERE dataset = ?3 AND id = ?2), ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12,
         ?13, ?14, ?15)
@@ -106,7 +106,7 @@ class Writer(Store):
     def put(self, results: Iterable[Result]) -> None:
         """Store any number of results of started labels, all or none, each in place of its question's last one."""
         with self._transaction() as db:
-            db.executemany(_PUT_RESULT, (_flatten(self._started[result.label], result) for result in results))
+            db.executemany(PUT_RESULT, (flatten(self._started[result.label], result) for result in results))
 
     def put_reply(self, key: str, request: Request, call: Call) -> None:
         prefix = json.dumps(request.messages[:-1])
@@ -133,7 +133,7 @@ def _fields(record: Request) -> dict[str, Any]:
     return {field.name: getattr(record, field.name) for field in dataclasses.fields(record)}
 
 
-def _flatten(label: int, result: Result) -> tuple[object, ...]:
+def flatten(label: int, result: Result) -> tuple[object, ...]:
     record, usage = result.record, result.record.usage
     if isinstance(record, Decision):
         signals = json.dumps({signal.check: signal.objects for signal in record.signals})

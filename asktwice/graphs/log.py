@@ -1,0 +1,47 @@
+"""Ties a gate to its decision log, under the labels and fingerprints that a run of the same gate would have."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from pathlib import Path
+
+from asktwice.digest import digest
+from asktwice.graphs.fingerprint import fingerprint, method_uses
+from asktwice.nodes.config import Config
+from asktwice.nodes.decision_rules import SECOND_MODEL, Calibrated, Method
+from asktwice.state.records import Decision
+from asktwice.state.task import Task
+from asktwice.store import Label
+from asktwice.store.log import Log
+
+_left_to_caller: ContextVar[Log | None] = ContextVar("left_to_caller", default=None)
+
+
+def open_log(folder: str | Path, config: Config, method: Method) -> Log:
+    """Other settings or another policy make another dataset, so a label's settings hold for all its rows."""
+    methods = (method, *method.alternatives)
+    policy = {"policy": method.rule.policy.model_dump(mode="json")} if isinstance(method.rule, Calibrated) else {}
+    settings = {each.name: fingerprint(config, method_uses(each)) | policy for each in methods}
+    model, dataset = config.model.name, f"log-{digest(settings)}"
+    series = {each.name: (Label(model, dataset, "method", _label_name(each)), settings[each.name]) for each in methods}
+    return Log(folder, series)
+
+
+def record(log: Log | None, decision: Decision, task: Task) -> None:
+    if log and log is not _left_to_caller.get():
+        log.add_decision(decision, task)
+
+
+@contextmanager
+def left_to_caller(log: Log | None) -> Iterator[None]:
+    """The gate does not log inside this, since its caller has more to add to the decision."""
+    token = _left_to_caller.set(log)
+    try:
+        yield
+    finally:
+        _left_to_caller.reset(token)
+
+
+def _label_name(method: Method) -> str:
+    unnamed = SECOND_MODEL in method.checks and SECOND_MODEL not in method.name.split("+")
+    return f"{method.name}+{SECOND_MODEL}" if unnamed else method.name

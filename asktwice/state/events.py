@@ -18,7 +18,7 @@ class Event(BaseModel):
     """
 
     id: str = Field(default_factory=lambda: uuid4().hex)
-    time: str = Field(default_factory=lambda: datetime.now(UTC).isoformat())
+    time: str = Field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="milliseconds"))
     seconds: float = 0.0
     status: Status | Literal["unchecked"] | Review = "unchecked"
     reason: str = ""

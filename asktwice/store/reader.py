@@ -111,7 +111,7 @@ class Store:
     def events(self) -> Iterator[Event]:
         """Every turn and review of a decision log, oldest first. A run has none."""
         if any(self._select("SELECT 1 FROM sqlite_master WHERE name = 'events'")):
-            for (text,) in self._select("SELECT event FROM events ORDER BY at, id"):
+            for (text,) in self._select("SELECT event FROM events ORDER BY at, rowid"):
                 yield Event.model_validate_json(text)
 
     def get_reply(self, key: str) -> Call | None:

@@ -28,7 +28,9 @@ def designs(sample: Sample, seed: int) -> Iterator[tuple[str, Sample, Sample]]:
     yield "half, scored on the other half", sample.take(order[: size // 2]), sample.take(order[size // 2 :])
     yield f"{FEW_LABELS}, scored on the rest", sample.take(order[:FEW_LABELS]), sample.take(order[FEW_LABELS:])
     # Drawn with replacement, the whole sample is the population, so a policy's true error is known exactly.
-    yield "drawn, scored on the population", sample.take(random.integers(size, size=size)), sample
+    # Each draw is independent, so two of one question are no group.
+    drawn = random.integers(size, size=size)
+    yield "drawn, scored on the population", Sample(sample.doubt[drawn], sample.wrong[drawn]), sample
 
 
 def trials(sample: Sample, splits: int) -> Iterator[dict[str, object]]:

@@ -1,11 +1,12 @@
 """What a user's editor and type checker see."""
 
+import inspect
 import re
 import subprocess
 import sys
 from pathlib import Path
 
-from asktwice import Decision, Settings
+from asktwice import Decision, Settings, build_gate
 from asktwice.evals.grid.api import RunSettings
 from asktwice.evals.grid.spec import Grid
 from asktwice.nodes.config import HELPERS, RegimeSettings, SamplingSettings
@@ -65,7 +66,8 @@ check("words")(lambda task: "fine")  # wrong
 
 def test_the_typed_keys_are_those_that_are_read():
     assert RegimeSettings.__optional_keys__ == {*Options.model_fields, *HELPERS}
-    assert Settings.__optional_keys__ - RegimeSettings.__optional_keys__ == {"method", "policy", "override_policy"}
+    named = inspect.signature(build_gate).parameters.keys() - {"model", "settings"}
+    assert Settings.__optional_keys__ == {*RegimeSettings.__optional_keys__, *named}
     assert RunSettings.__optional_keys__ == {*Grid.model_fields, *Options.model_fields} - {"sources", "options"}
     assert SamplingSettings.__optional_keys__ == set(Sampling.model_fields)
     assert DecisionData.__required_keys__ == set(Decision.model_fields)

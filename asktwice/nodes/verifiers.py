@@ -38,6 +38,7 @@ async def _by_model(asker: Asker, model: Model, claims: Sequence[Claim]) -> list
         lambda reply: read_support(reply, len(claims)),
         model,
         documents=await write_documents(sources, model, [*texts, asker.task.question]),
+        count=str(len(claims)),
         claims="\n".join(f"{number}. {text}" for number, text in enumerate(texts, 1)),
     )
     return await in_thread(lambda: [_backed(*pair, sources) for pair in zip(claims, found, strict=True)])

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from asktwice.cli import ask, calibrate, export, forget, import_release, plan, report, run
+from asktwice.cli import ask, calibrate, export, forget, import_release, label, plan, report, run
 from asktwice.cli.options import Verbose
 from asktwice.errors import AskTwiceError, InputError
 
@@ -16,6 +16,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "plan": plan.command,
     "run": run.command,
     "export": export.command,
+    "label": label.command,
     "report": report.command,
     "calibrate": calibrate.command,
     "forget": forget.command,

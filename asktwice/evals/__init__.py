@@ -6,15 +6,19 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from asktwice.evals.frames import Run, read_run
     from asktwice.evals.grid.api import estimate, run
+    from asktwice.evals.labelling.sheet import export_sample
+    from asktwice.evals.labelling.verdicts import label
     from asktwice.evals.probes.api import aprobe, probe
 
-__all__ = ["Run", "aprobe", "estimate", "probe", "read_run", "run"]
+__all__ = ["Run", "aprobe", "estimate", "export_sample", "label", "probe", "read_run", "run"]
 
 _HOMES = {
     "Run": "frames",
     "read_run": "frames",
     "estimate": "grid.api",
     "run": "grid.api",
+    "export_sample": "labelling.sheet",
+    "label": "labelling.verdicts",
     "probe": "probes.api",
     "aprobe": "probes.api",
 }

@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TextIO
 
+from asktwice.evals.datasets.cells import FORMULA
 from asktwice.evals.redecide import goes_by_claims
 from asktwice.evals.sentences import label_of
 from asktwice.state.items import Item
@@ -44,7 +45,7 @@ _OUTCOME: dict[Kind, tuple[str, ...]] = {
     ),
 }
 _BY_CLAIMS = ("chosen_method", "trimmed", "claims")
-_FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
+_STAMP = {"id": "decision_id", "time": "time", "seconds": "seconds"}
 _SIGNED_NUMBER = re.compile(r"[+-]\d+(\.\d+)?")
 _CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")
 # JSON lets these stand as they are, but terminals obey the first range and many readers end a line at the others.
@@ -56,7 +57,8 @@ class Table:
 
     A user's own columns come last, and one that has the name of ours gets the prefix `user_`. A `flat` table spreads
     `usage` into columns and leaves out the raw replies, which would overflow a spreadsheet's cell. The columns for
-    contexts and claims are there only in a run that can have those.
+    contexts and claims are there only in a run that can have those. A decision's id, time and seconds give way to a
+    user's columns of those names.
     """
 
     def __init__(self, store: Store, kind: Kind, *, flat: bool) -> None:
@@ -74,7 +76,9 @@ class Table:
         outcome = (*_OUTCOME[kind], *_BY_CLAIMS * has_claims, *("context",) * has_contexts)
         self.ours = (*_QUESTION, kind, *_GOLD, *outcome, *(Usage.model_fields if flat else ["usage"]))
         self._renamed = names_apart(list(theirs), self.ours)
-        self.columns = [*self.ours, *self._renamed.values()]
+        stamps = names_apart(list(_STAMP.values()), theirs, "decision_")
+        self._stamps = {stamps[shown]: field for field, shown in _STAMP.items() if kind == "method"}
+        self.columns = [*self.ours, *self._stamps, *self._renamed.values()]
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         for result in self._store.results(self._kind):
@@ -83,22 +87,32 @@ class Table:
             if self._flat:
                 values = _without_replies(values) | values["usage"]
             row = {name: values[name] for name in self.ours}
+            row |= {shown: getattr(result.record, field) for shown, field in self._stamps.items()}
             yield row | {shown: item.extra.get(name) for name, shown in self._renamed.items()}
 
 
 def write_jsonl(store: Store, kind: Kind, out: TextIO) -> None:
-    for row in Table(store, kind, flat=False):
-        line = json.dumps(row, ensure_ascii=False)
-        out.write(_UNSAFE_IN_A_LINE.sub(lambda found: f"\\u{ord(found[0]):04x}", line) + "\n")
+    out.writelines(map(json_line, Table(store, kind, flat=False)))
+
+
+def json_line(row: dict[str, Any]) -> str:
+    return _UNSAFE_IN_A_LINE.sub(lambda found: f"\\u{ord(found[0]):04x}", json.dumps(row, ensure_ascii=False)) + "\n"
+
+
+def mark_as_utf8(out: TextIO) -> None:
+    """Excel needs this mark to read a file as UTF-8. A program at the end of a pipe does not."""
+    if out.seekable() and not out.isatty():
+        out.write("\ufeff")
 
 
 def write_csv(store: Store, kind: Kind, out: TextIO) -> None:
     table = Table(store, kind, flat=True)
-    if out.seekable() and not out.isatty():
-        out.write("\ufeff")  # Excel needs this mark to read a file as UTF-8. A program at the end of a pipe does not.
+    mark_as_utf8(out)
     writer = csv.writer(out)
     writer.writerow(map(cell, table.columns))
-    writer.writerows(map(cell, row.values()) for row in table)
+    for row in table:
+        # An empty cell would be a question from memory.
+        writer.writerow(map(cell, (row | {"context": "[]"} if row.get("context") == [] else row).values()))
 
 
 FORMATS: dict[str, Callable[[Store, Kind, TextIO], None]] = {"csv": write_csv, "jsonl": write_jsonl}
@@ -111,7 +125,7 @@ def cell(value: Any) -> str:
     if not isinstance(value, str):
         value = json.dumps(value, ensure_ascii=False)
     text = _CONTROL.sub("\ufffd", value)
-    return f"'{text}" if _FORMULA.match(text) and not _SIGNED_NUMBER.fullmatch(text) else text
+    return f"'{text}" if FORMULA.match(text) and not _SIGNED_NUMBER.fullmatch(text) else text
 
 
 def _values(result: Result, item: Item) -> dict[str, Any]:
@@ -146,15 +160,15 @@ def _without_replies(value: Any) -> Any:
     return [_without_replies(each) for each in value] if isinstance(value, list) else value
 
 
-def names_apart(theirs: Sequence[str], ours: Iterable[str]) -> dict[str, str]:
-    """The heading for each of a user's columns: its own, with `user_` before it where we have taken that."""
+def names_apart(theirs: Sequence[str], ours: Iterable[str], prefix: str = "user_") -> dict[str, str]:
+    """The heading for each of a user's columns: its own, with the prefix before it where we have taken that."""
     reserved = set(ours)
     taken = reserved | set(theirs)
     renamed = {}
     for name in theirs:
         shown = name
         while name in reserved and shown in taken:
-            shown = f"user_{shown}"
+            shown = prefix + shown
         taken.add(shown)
         renamed[name] = shown
     return renamed

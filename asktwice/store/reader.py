@@ -15,21 +15,23 @@ from asktwice.state.records import Call
 from asktwice.store.database import FILE_NAME, connect, explained, no_run
 from asktwice.store.items import read_item
 from asktwice.store.records import RECORDS, Grade, Kind, Label, Result, Row, Series
+from asktwice.store.verdicts import VERDICT, Draft, Place, subject
 
 # CROSS JOIN fixes the order of the loops, so that rows come off the indexes in order and nothing is sorted.
 _RESULTS = """
 FROM labels l CROSS JOIN items i ON i.dataset = l.dataset CROSS JOIN results r ON r.label = l.label AND r.id = i.id
 WHERE l.label = ? {only} ORDER BY i.position, i.id
 """
-_ROW = """r.id, status, answer, doubt, signals, has_gold, correct, grade_error, consistent,
+_ROW = """r.id, status, answer, doubt, signals, has_gold, {verdict}, correct, grade_error, consistent,
 calls, input_tokens, output_tokens, cost"""
-_RESULT = "r.id, record, correct, grade_error, consistent"
+_RESULT = "r.id, record, {verdict}, correct, grade_error, consistent"
 
 
 class Store:
     """A run as it stood when it was opened, even while another process adds to it. Use it in a `with` block.
 
     Results come label by label, in the order in which labels were first run, and then in their dataset's order.
+    A person's verdict takes the place of a result's own grade.
     """
 
     def __init__(self, folder: str | Path) -> None:
@@ -37,6 +39,7 @@ class Store:
         self.path = self.folder / FILE_NAME
         self._token = uuid.uuid4().hex
         self._db = self._connect()
+        self._db.create_function("subject", 2, subject)
 
     def _connect(self) -> sqlite3.Connection:
         if not os.path.isfile(self.path):  # noqa: PTH113 - Path.is_file raises on a folder that cannot be entered.
@@ -86,8 +89,8 @@ class Store:
     ) -> Iterator[Row]:
         """The flat form of each result that matches. `pandas.DataFrame(store.rows())` makes a frame."""
         for label, found in self._matching(_ROW, kind, model, dataset, name, None):
-            item_id, status, answer, doubt, signals, has_gold, correct, grade_error, consistent, *usage = found
-            graded = (bool(has_gold), _flag(correct), grade_error, _flag(consistent))
+            item_id, status, answer, doubt, signals, has_gold, verdict, correct, grade_error, consistent, *usage = found
+            graded = (bool(has_gold), *_grade(verdict, correct, grade_error), _flag(consistent))
             yield Row._make((*label, item_id, status, answer, doubt, json.loads(signals), *graded, *usage))
 
     def results(
@@ -101,8 +104,8 @@ class Store:
     ) -> Iterator[Result]:
         """Each result that matches, with its whole decision, trace or finding."""
         for label, found in self._matching(_RESULT, kind, model, dataset, name, item_id):
-            own_id, record, correct, grade_error, consistent = found
-            grade = Grade(_flag(correct), grade_error)
+            own_id, record, verdict, correct, grade_error, consistent = found
+            grade = _grade(verdict, correct, grade_error)
             yield Result(label, own_id, RECORDS[label.kind].model_validate_json(record), grade, _flag(consistent))
 
     def results_of(self, label: Label) -> Iterator[Result]:
@@ -113,6 +116,30 @@ class Store:
         if any(self._select("SELECT 1 FROM sqlite_master WHERE name = 'events'")):
             for (text,) in self._select("SELECT event FROM events ORDER BY at, rowid"):
                 yield Event.model_validate_json(text)
+    def verdicts(self) -> dict[Draft, bool]:
+        """What people said of the drafts that the methods decided on."""
+        found = self._matching("r.id, answer, {verdict}", "method", None, None, None, None)
+        return {Draft(label.dataset, *draft): bool(said) for label, (*draft, said) in found if said is not None}
+
+    def samples(self) -> list[set[Place]]:
+        """The random samples that were drawn for labelling."""
+        found = self._select("SELECT places FROM batches WHERE places NOT NULL") if self._has("batches") else ()
+        return [set(map(tuple, json.loads(places))) for (places,) in found]
+
+    def snapshots(self) -> Iterator[set[Place]]:
+        """All that a log held each time that it was exported whole or labelled, oldest first."""
+        query = "SELECT until FROM batches WHERE until NOT NULL ORDER BY until"
+        for ends in list(self._select(query)) if self._has("batches") else ():
+            yield set(self._select("SELECT dataset, id FROM items WHERE position <= ?", ends))
+
+    @property
+    def is_log(self) -> bool:
+        return self._has("events")
+
+    def log_end(self, dataset: str | None = None) -> int | None:
+        """The position of the last decision in a log, or in one of its datasets. A run has none."""
+        query = "SELECT max(position) FROM items WHERE ?1 IS NULL OR dataset = ?1"
+        return next(self._select(query, [dataset]))[0] if self.is_log else None
 
     def get_reply(self, key: str) -> Call | None:
         """The reply to a request, unless an earlier run could not use it."""
@@ -137,6 +164,7 @@ class Store:
         name: str | None,
         item_id: str | None,
     ) -> Iterator[tuple[Label, Any]]:
+        columns = columns.format(verdict=VERDICT if self._has("verdicts") else "NULL")
         query = f"SELECT {columns} {_RESULTS.format(only='' if item_id is None else 'AND i.id = ?')}"
         for number, *parts in list(self._select("SELECT label, model, dataset, kind, name FROM labels ORDER BY label")):
             label = Label(*parts)
@@ -144,11 +172,18 @@ class Store:
                 for found in self._select(query, [number] if item_id is None else [number, item_id]):
                     yield label, found
 
+    def _has(self, table: str) -> bool:
+        return bool(list(self._select("SELECT 1 FROM sqlite_master WHERE name = ?", [table])))
+
     def _select(self, query: str, values: Sequence[object] = ()) -> Iterator[Any]:
         with explained(self.path):
             cursor = self._db.execute(query, values)
             # `yield from cursor` would close it when a half-read stream is dropped, perhaps after the store is closed.
             yield from iter(cursor.fetchone, None)
+
+
+def _grade(verdict: int | None, correct: int | None, error: str | None) -> Grade:
+    return Grade(_flag(correct), error) if verdict is None else Grade(bool(verdict))
 
 
 def _flag(value: int | None) -> bool | None:

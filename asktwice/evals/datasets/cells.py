@@ -13,6 +13,7 @@ from asktwice.errors import InputError
 MAX_NESTING = 50
 MAX_LIST_CHARACTERS = 100_000
 
+FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
 
 
@@ -32,6 +33,11 @@ def text_of(value: Any) -> str:
     if isinstance(value, bool):
         return json.dumps(value)
     return "" if value is None else str(value).strip()
+
+
+def unguarded(text: str) -> str:
+    """Without the apostrophe that an export puts before what a spreadsheet would run as a formula."""
+    return text[1:] if text.startswith("'") and FORMULA.match(text, 1) else text
 
 
 def is_blank(value: Any) -> bool:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from asktwice.errors import InputError
-from asktwice.evals.datasets.cells import dig, is_blank, text_of
+from asktwice.evals.datasets.cells import dig, is_blank, parse_literal, text_of, unguarded
 from asktwice.evals.datasets.columns import LABELS, Layout, find_layout, listing, plain_name
 from asktwice.evals.datasets.context import read_context_cell
 from asktwice.evals.datasets.formats import read_table
@@ -36,6 +36,12 @@ def naming(path: Path) -> Iterator[None]:
         raise InputError(f"{path}: It cannot be read as text. Save it as UTF-8.") from error
     except OSError as error:
         raise InputError(f"{path}: It cannot be read ({error.strerror or error}).") from error
+
+
+def refusal(problems: list[str], unit: str) -> str:
+    count = f"{len(problems):,} {unit}{'s' if len(problems) > 1 else ''}"
+    rest = [f"  and {len(problems) - PROBLEMS_SHOWN:,} more"] if len(problems) > PROBLEMS_SHOWN else []
+    return "\n".join([f"{count} cannot be used.", *problems[:PROBLEMS_SHOWN], *rest])
 
 
 def read_user_file(
@@ -105,9 +111,7 @@ def _items(table: Table, layout: Layout, limit: int | None, answer_index: str | 
         field = min(unreached)
         raise InputError(f"No cell of the column {layout.fields[field]!r} has {'.'.join(layout.paths[field])!r}.")
     if problems:
-        count = f"{len(problems):,} {table.unit}{'s' if len(problems) > 1 else ''}"
-        rest = [f"  and {len(problems) - PROBLEMS_SHOWN:,} more"] if len(problems) > PROBLEMS_SHOWN else []
-        raise InputError("\n".join([f"{count} cannot be used.", *problems[:PROBLEMS_SHOWN], *rest]))
+        raise InputError(refusal(problems, table.unit))
     if not items:
         raise InputError("It has no questions.")
     return items, lost
@@ -123,7 +127,11 @@ def _item(
     draft = text_of(fields.get("draft")) and (
         fields["draft"] if isinstance(fields["draft"], str) else text_of(fields["draft"])
     )
-    asked = {"question": text_of(fields["question"]), "choices": [option for option in options if option]}
+    draft, question = unguarded(draft), text_of(fields["question"])
+    asked = {
+        "question": unguarded(question) if draft else question,
+        "choices": [option for option in options if option],
+    }
     task = Task.read({**asked, "context": read_context_cell(fields.get("context")), "draft": draft})
     choices = tuple(task.choices)
 
@@ -174,6 +182,10 @@ def _labelled(item: Item, fields: dict[str, Any]) -> tuple[Item, int]:
 
 
 def _plan(value: Any) -> str | None:
+    if isinstance(value, str) and value.startswith('{"'):
+        value = parse_literal(value)
+    if isinstance(value, dict) and "source" in value:  # An export's record. A model's plan is made again.
+        value = value.get("text") if value["source"] == "given" else None
     if isinstance(value, list):
         value = "\n".join(f"{number}. {text_of(step)}" for number, step in enumerate(value, 1))
     text = text_of(value)

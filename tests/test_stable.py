@@ -25,7 +25,7 @@ HERE = Path(__file__).parent
 NAMES = {
     "asktwice": "AskTwiceError Decision Plan aask ask build_chat build_gate build_regime compare Gate Settings",
     "asktwice.agent": "AbstainMiddleware as_tool redact",
-    "asktwice.evals": "Run aprobe estimate probe read_run run",
+    "asktwice.evals": "Run aprobe estimate export_sample label probe read_run run",
     "asktwice.evals.calibration": "calibrate",
     "asktwice.evals.datasets": "load load_all",
     "asktwice.extend": "Check Claim Fault Judge Signal Source Step Task Toolkit Trace Verifier check method regime",
@@ -43,8 +43,8 @@ FLAGS = {
     "plan": f"{CALLS} out column answer-index",
     "run": f"{GATES} out grid probe scorer column limit seed concurrency dry-run {LIMITS} scheduler answer-index"
     " verifier doubted max-claims",
-    "export": "format out regimes probes",
-    "report": "json max-error",
+    "export": "format out regimes probes sample seed",
+    "report": "json max-error policy",
     "import-release": "out pair",
     "calibrate": "model method dataset max-error confidence seed out plugin bounds",
 }

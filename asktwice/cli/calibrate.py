@@ -13,7 +13,9 @@ if TYPE_CHECKING:
 
 
 def command(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="The folder of a run with gold answers or labels.")],
+    folder: Annotated[
+        Path, typer.Argument(metavar="DIR", help="A run or a decision log, with gold answers or labels.")
+    ],
     max_error: Annotated[float, typer.Option(metavar="SHARE", help="The share of given answers that may be wrong.")],
     out: Annotated[Path, typer.Option(metavar="FILE", help="Where to write the policy.")] = Path("policy.json"),
     model: Annotated[str | None, typer.Option(metavar="NAME", help="The model, if the run has several.")] = None,
@@ -31,6 +33,7 @@ def command(
 ) -> None:
     """Write a policy for `ask --policy` that answers as much as a bound on its errors allows."""
     from asktwice.evals.calibration.calibrate import calibrate
+    from asktwice.state.policy import AMONG
 
     policy = calibrate(
         folder,
@@ -45,6 +48,10 @@ def command(
     )
     policy.write(out)
     lines = [f"Wrote {out}, for {policy.method} on {policy.model or 'any model'}.", *_promise(policy)]
+    if AMONG in policy.conditions:
+        lines.append(
+            f"The bound is on turns that go to {' or '.join(policy.methods)}. Any other keeps its method's own rule."
+        )
     if policy.imported:
         lines.append("These are imported outputs: the bound does not carry over to asktwice's own prompts and plans.")
     print(printable("\n".join(lines)))

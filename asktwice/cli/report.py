@@ -9,9 +9,12 @@ from asktwice.cli import options
 
 
 def command(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="The folder of a run.")],
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="The folder of a run or a decision log.")],
     max_error: Annotated[
         float | None, typer.Option(metavar="SHARE", help="Name the cheapest method with at most this share wrong.")
+    ] = None,
+    policy: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Compare recent doubts with this policy's. Default: the log's.")
     ] = None,
     as_json: options.AsJson = False,
     verbose: options.Verbose = False,
@@ -25,7 +28,7 @@ def command(
         # Imported late, so that a wrong folder is refused at once.
         from asktwice.evals.report import Report
 
-        report = Report(store, max_error)
+        report = Report(store, max_error, policy)
         # The page comes first, since a pipe into `head` ends the process. A read-only folder still gets its figures.
         try:
             page = report.write_page()

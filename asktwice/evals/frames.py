@@ -27,12 +27,12 @@ class Run:
     regimes: pd.DataFrame
     probes: pd.DataFrame
 
-    def figures(self, max_error: float | None = None) -> dict[str, Any]:
+    def figures(self, max_error: float | None = None, policy: str | Path | None = None) -> dict[str, Any]:
         """What `asktwice report --json` prints for the folder as it is now."""
         from asktwice.evals.report import Report  # Brings in scikit-learn.
 
         with Store(self.folder) as store:
-            return Report(store, max_error).figures()
+            return Report(store, max_error, policy).figures()
 
     def __repr__(self) -> str:
         sizes = (

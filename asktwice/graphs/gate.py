@@ -25,7 +25,7 @@ from asktwice.nodes.judge import judge, task_of
 from asktwice.nodes.routes import DECOMPOSED
 from asktwice.nodes.runnables import Node
 from asktwice.state.options import Limits
-from asktwice.state.policy import Policy
+from asktwice.state.policy import AMONG, Policy
 from asktwice.state.records import Signal, Trace
 from asktwice.state.schemas import BranchState, Data, Findings, GateInput, GateOutput, GateState
 from asktwice.state.task import Task
@@ -84,7 +84,7 @@ def build_gate(
     if isinstance(policy, str | Path):
         policy = Policy.read(policy)
     if isinstance(policy, Policy):
-        method = policy.method if method is None else method
+        method = policy.method if method is None and AMONG not in policy.conditions else method
         judge = RULES if judge is None and policy.conditions.get("judge") == RULES else judge
         fitted = str(policy.conditions.get("verifier"))
         if settings.get("verifier") is None and fitted.partition(" ")[0] in (RULES, NLI):

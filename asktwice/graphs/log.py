@@ -6,9 +6,9 @@ from contextvars import ContextVar
 from pathlib import Path
 
 from asktwice.digest import digest
-from asktwice.graphs.fingerprint import fingerprint, method_uses
+from asktwice.graphs.fingerprint import conditions, fingerprint, method_uses
 from asktwice.nodes.config import Config
-from asktwice.nodes.decision_rules import SECOND_MODEL, Calibrated, Method
+from asktwice.nodes.decision_rules import AUTO, SECOND_MODEL, Calibrated, Method
 from asktwice.state.records import Decision
 from asktwice.state.task import Task
 from asktwice.store import Label
@@ -20,8 +20,13 @@ _left_to_caller: ContextVar[Log | None] = ContextVar("left_to_caller", default=N
 def open_log(folder: str | Path, config: Config, method: Method) -> Log:
     """Other settings or another policy make another dataset, so a label's settings hold for all its rows."""
     methods = (method, *method.alternatives)
-    policy = {"policy": method.rule.policy.model_dump(mode="json")} if isinstance(method.rule, Calibrated) else {}
-    settings = {each.name: fingerprint(config, method_uses(each)) | policy for each in methods}
+    prints = {each.name: fingerprint(config, method_uses(each)) for each in methods}
+    # Gates with one `gate` give the same doubts, so their rows can be calibrated together.
+    alike = digest({each.name: conditions(prints[each.name], each) for each in methods})
+    rule = next((each.rule for each in methods if isinstance(each.rule, Calibrated)), None)
+    policy = {"policy": rule.policy.model_dump(mode="json")} if rule else {}
+    shared = {"gate": alike, AUTO: bool(method.alternatives), **policy}
+    settings = {name: own | shared for name, own in prints.items()}
     model, dataset = config.model.name, f"log-{digest(settings)}"
     series = {each.name: (Label(model, dataset, "method", _label_name(each)), settings[each.name]) for each in methods}
     return Log(folder, series)

@@ -15,10 +15,16 @@ logger = logging.getLogger(__name__)
 
 
 def apply_policy(policy: Policy, config: Config, method: Method, *, override: bool) -> Method:
-    """Refuse another model, method or second model unless overridden, and warn of any other difference."""
+    """Refuse another model, method or second model unless overridden, and warn of any other difference.
+
+    Under `auto`, a method that the policy was not fitted for keeps its own rule.
+    """
     if config.options.threshold is not None:
         raise InputError("A policy brings its own threshold. Leave out one of the two.")
-    mismatches = [] if method.name == policy.method else [f"the method {policy.method!r}, not {method.name!r}"]
+    offered = {each.name: each for each in (method, *method.alternatives)}
+    fits = set(policy.methods) <= offered.keys()
+    ruled = [offered[name] for name in policy.methods] if fits else [method]
+    mismatches = [] if fits else [f"the method {policy.method!r}, not {method.name!r}"]
     for role, fitted, used in (
         ("model", policy.model, config.model),
         ("second_model", policy.second_model, config.second_model),
@@ -39,7 +45,9 @@ def apply_policy(policy: Policy, config: Config, method: Method, *, override: bo
     elif policy.imported:
         caveat = "it was fitted on imported outputs, which other prompts, plans and judges produced"
     else:
-        then, now = (conditions(each, method) for each in (policy.conditions, fingerprint(config, method_uses(method))))
+        then = {key: value for each in ruled for key, value in conditions(policy.conditions, each).items()}
+        found = (conditions(fingerprint(config, method_uses(each)), each) for each in ruled)
+        now = {key: value for each in found for key, value in each.items()}
         caveat = "; ".join(
             f"{name!r} was {then.get(name, 'the default')!r} and is {now.get(name, 'the default')!r}"
             if ":" not in name
@@ -49,7 +57,9 @@ def apply_policy(policy: Policy, config: Config, method: Method, *, override: bo
         )
     if caveat:
         logger.warning("The policy's error bound may not hold: %s.", caveat)
-    return replace(method, rule=Calibrated(method.rule, policy))
+    offered |= {each.name: replace(each, rule=Calibrated(each.rule, policy)) for each in ruled}
+    first, *others = offered.values()
+    return replace(first, alternatives=tuple(others))
 
 
 def _is_same(name: str | None, endpoint: str, model: Model | None, *, imported: bool) -> bool:

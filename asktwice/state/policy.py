@@ -14,6 +14,9 @@ from asktwice.state.task import describe
 FORMAT = "asktwice-policy"
 VERSION = 2
 MAX_BYTES = 64_000
+# Format 1 takes no further field, so these two are kept among the conditions: how often each doubt occurred, and the
+# methods that were fitted among those of an `auto` gate.
+DOUBTS, AMONG = "doubts", "auto"
 
 
 def logistic(score: float) -> float:
@@ -69,6 +72,12 @@ class Policy(_Part):
     tested_on: Trial
     imported: bool = False
     conditions: dict[str, JsonValue] = Field(default_factory=dict)
+
+    @property
+    def methods(self) -> list[str]:
+        """Those whose decisions the bound is on."""
+        among = self.conditions.get(AMONG)
+        return list(map(str, among)) if isinstance(among, list) and among else [self.method]
 
     @classmethod
     def read(cls, file: str | Path) -> "Policy":

@@ -126,6 +126,8 @@ def forget(folder: str | Path, *, ids: Sequence[str] = (), before: datetime | No
             (gone,) = db.execute("SELECT count(DISTINCT id) FROM gone").fetchone()
             for statement in _FORGET:
                 db.execute(statement)
+            if db.execute("SELECT 1 FROM sqlite_master WHERE name = 'verdicts'").fetchone():
+                db.execute("DELETE FROM verdicts WHERE id IN gone")
         if gone:
             (folder / "report.html").unlink(missing_ok=True)
         db.execute("VACUUM")

@@ -113,9 +113,10 @@ class Store:
 
     def events(self) -> Iterator[Event]:
         """Every turn and review of a decision log, oldest first. A run has none."""
-        if any(self._select("SELECT 1 FROM sqlite_master WHERE name = 'events'")):
+        if self.is_log:
             for (text,) in self._select("SELECT event FROM events ORDER BY at, rowid"):
                 yield Event.model_validate_json(text)
+
     def verdicts(self) -> dict[Draft, bool]:
         """What people said of the drafts that the methods decided on."""
         found = self._matching("r.id, answer, {verdict}", "method", None, None, None, None)

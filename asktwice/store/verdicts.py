@@ -27,7 +27,8 @@ _TABLES = (
 # The plus keeps SQLite from working out the subject of a result that has no verdict.
 VERDICT = """(SELECT v.correct FROM verdicts v
 WHERE v.dataset = i.dataset AND v.id = i.id AND +v.subject = subject(i.item, r.answer))"""
-_PUT = "INSERT OR REPLACE INTO verdicts SELECT dataset, id, subject(item, ?3), ?4 FROM items WHERE dataset = ?1 AND id = ?2"
+_PUT = """INSERT OR REPLACE INTO verdicts
+SELECT dataset, id, subject(item, ?3), ?4 FROM items WHERE dataset = ?1 AND id = ?2"""
 
 
 class Draft(NamedTuple):

@@ -54,7 +54,7 @@ def exported(folder, write, kind="method"):
 
 def test_jsonl_is_exact_and_has_one_line_a_row(folder):
     first, second = map(json.loads, exported(folder, write_jsonl).splitlines())
-    assert Decision.model_validate(first) == DECISION
+    assert Decision.model_validate({**first, "id": first["decision_id"]}) == DECISION
     assert [first[key] for key in ("id", "gold", "aliases", "correct")] == ["007", "NA", ["n/a"], False]
     assert (first["=cmd()"], first["cost"]) == ("@SUM(A1)", 3)
     assert (second["gold"], second["correct"], second["late"]) == (None, None, "x")

@@ -13,7 +13,7 @@ from asktwice.graphs.regimes import REGIMES
 from asktwice.prompts.examples import bundled_idk_demonstrations
 from asktwice.state.records import Decision, Trace
 from asktwice.store import Store
-from tests.support import QUESTION, FakeModel, Script, Server
+from tests.support import QUESTION, FakeModel, Script, Server, unstamped
 
 DRACULA = {"id": "d", "question": QUESTION, "answer": "Dublin"}
 OTHER = {"id": "o", "question": "Which river crosses the capital of Hungary?", "answer": "Danube"}
@@ -48,7 +48,7 @@ def test_stored_results_are_those_of_the_graphs_that_users_embed(go):
     with Store(go(script, methods="dba-i").folder) as store:
         decision, _, incremental = (result.record for result in store.results())
     model, given = FakeModel(script=script), {"question": QUESTION}
-    assert decision == Decision(**build_gate(model, "dba-i").invoke(given)["decision"])
+    assert unstamped(decision.model_dump()) == unstamped(build_gate(model, "dba-i").invoke(given)["decision"])
     assert incremental == Trace(**build_regime("incremental", model).invoke(given)["trace"])
 
 

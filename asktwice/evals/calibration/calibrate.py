@@ -1,22 +1,26 @@
-"""Reads a labelled run, and makes a policy of it or says why not."""
+"""Reads a labelled run or log, and makes a policy of it or says why not."""
 
+import logging
 import math
 from collections.abc import Sequence
-from itertools import islice
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from asktwice.errors import AskTwiceError, InputError, look_up
 from asktwice.evals.calibration.bound import CONFIDENCE, Split, answers_needed, check_target, labels_needed
+from asktwice.evals.calibration.drift import count_doubts
+from asktwice.evals.calibration.fair import fair_rows
 from asktwice.evals.calibration.labels import read_sample
 from asktwice.evals.calibration.sample import Sample
-from asktwice.evals.redecide import WITH_SECOND, chosen_methods, find_sources
-from asktwice.extend.registry import CHECKS, find, load_files
-from asktwice.graphs.fingerprint import WITHOUT_MODEL, conditions
-from asktwice.graphs.methods import METHODS, method_named
-from asktwice.nodes.decision_rules import AUTO, GROUNDED, Method
-from asktwice.state.policy import Policy, Trial
-from asktwice.store import Label, Store
+from asktwice.evals.calibration.sources import needs_model, select, shared_conditions
+from asktwice.evals.redecide import WITH_SECOND
+from asktwice.extend.registry import load_files
+from asktwice.graphs.fingerprint import WITHOUT_MODEL
+from asktwice.nodes.decision_rules import AUTO
+from asktwice.state.policy import AMONG, DOUBTS, Policy, Trial
+from asktwice.store import Store
+
+logger = logging.getLogger(__name__)
 
 
 def calibrate(
@@ -35,7 +39,8 @@ def calibrate(
 
     With `bounds="claims"`, that share is of the false claims among those that it keeps.
     `model` and `method` may be left out where the run has only one. The model's datasets are pooled unless some are
-    named. Raises an InputError for too few labels, and an AskTwiceError for a target that cannot be shown.
+    named. Of a log, the gate that logged last is taken. Raises an InputError for too few labels or hand-picked ones,
+    and an AskTwiceError for a target that cannot be shown.
     """
     check_target(max_error, confidence)
     by_claim = look_up({"replies": False, "claims": True}, bounds, "value for --bounds")
@@ -43,98 +48,55 @@ def calibrate(
     if seed < 0:
         raise InputError("The seed cannot be negative.")
     with Store(folder) as store:
-        chosen, sources = _select(store, model, method, datasets)
-        rests_on, imported = _shared_conditions(store, sources, chosen)
-        sample = read_sample(store, sources, chosen, by_claim=by_claim)
-        needs_model = _needs_model(store, sources, chosen)
+        sources = select(store, model, method, datasets)
+        rests_on, has_model = shared_conditions(store, sources), needs_model(store, sources)
+        fair = None if by_claim else fair_rows(store, list(sources))
+        sample, doubts = read_sample(store, sources, fair and fair.places)
+        first = next(series for series in store.series() if series.label in sources)
     if by_claim and not len(sample):
         raise InputError(
             "The run has no labelled claims. A bound on claims needs drafts with `spans` or `sentences`, and the "
             "method grounded or claims."
         )
-    if sample.groups < (needed := labels_needed(max_error, confidence)):
+    needed = labels_needed(max_error, confidence)
+    if fair and fair.left_out:
+        unfit = f"{fair.left_out:,} of the labels are no part of a whole random sample, so no bound can rest on them."
+        if sample.groups < needed:
+            raise InputError(f"{unfit} {fair.advice}")
+        logger.warning("%s They are left out.", unfit)
+    if sample.groups < needed:
         raise InputError(_too_few(sample, needed, max_error, confidence, by_claim=by_claim))
     split = Split.of(sample, seed, pooled=by_claim)
     limit = split.limit(max_error, confidence)
     if limit is None:
         raise AskTwiceError(_out_of_reach(split, max_error, confidence))
     answered, wrong = split.testing.under(limit)
-    name = chosen.name.removesuffix(WITH_SECOND)
+    names = list(dict.fromkeys(each.name.removesuffix(WITH_SECOND) for each in sources.values()))
+    kept = {name: value for name, value in rests_on.items() if has_model or name in WITHOUT_MODEL}
+    # A method that `auto` would not choose is fitted for a gate that names it.
+    is_auto = first.settings.get(AUTO) and all(label.name == each.name for label, each in sources.items())
     return Policy(
-        version=1 if needs_model and not by_claim else 2,
+        version=1 if has_model and not by_claim and len(names) == 1 else 2,
         bounds=bounds,
         most_claims=split.most_kept(limit) if by_claim else None,
-        model=sources[0].model if needs_model else None,
-        method=name,
+        model=first.label.model if has_model else None,
+        method=names[0] if len(names) == 1 else AUTO,
         second_model=rests_on.get("second_model"),
         max_error=max_error,
         confidence=confidence,
         answer_up_to=limit,
         curve=split.curve,
-        datasets=[label.dataset for label in sources],
+        datasets=list(dict.fromkeys(label.dataset for label in sources)),
         seed=seed,
         fitted_on=len(split.fitting),
         tested_on=Trial(questions=len(split.testing), answered=answered, wrong=wrong),
-        imported=imported,
-        conditions={name: value for name, value in rests_on.items() if needs_model or name in WITHOUT_MODEL},
+        imported=first.settings.get("source") == "release",
+        conditions=kept | {DOUBTS: count_doubts(doubts)} | ({AMONG: names} if is_auto else {}),
     )
 
 
 def percent(share: float) -> str:
     return f"{100 * share:g}%"
-
-
-def _select(store: Store, model: str | None, name: str | None, datasets: Sequence[str]) -> tuple[Method, list[Label]]:
-    labels = [series.label for series in store.series() if series.label.kind == "method"]
-    if not labels:
-        raise InputError(f"The run in {store.folder} has no method's decisions. Run it with --method.")
-    models = dict.fromkeys(label.model for label in labels)
-    model = _only(list(models), "model") if model is None else model
-    look_up(models, model, "model")
-    chosen = {label: chosen_methods(store, label) for label in labels if label.model == model}
-    stored = list(dict.fromkeys(each for names in chosen.values() for each in names))
-    # A policy is for one method, so `auto` stands for the one that it chose.
-    name = _only(stored, "method") if name in (None, AUTO) else name
-    held = {
-        check for label in labels for row in islice(store.rows("method", name=label.name), 1) for check in row.signals
-    }
-    for part in set(name.split("+")) - held:  # A plug-in's check need not be loaded, but a plug-in's rule must.
-        find(part, "method", METHODS, CHECKS)
-    method = method_named(name)
-    found = [*(label for label, names in chosen.items() if name in names), *find_sources(store, method)]
-    sources = {label.dataset: label for label in found if label.model == model}
-    if not sources:
-        raise InputError(f"The run lacks the checks of {name} for {model}. It has: {', '.join(stored)}.")
-    return method, [look_up(sources, dataset, "dataset") for dataset in dict.fromkeys(datasets or sources)]
-
-
-def _only(names: list[str], kind: str) -> str:
-    if not names:
-        raise InputError("The run has no decisions yet. Finish it first.")
-    if len(names) > 1:
-        raise InputError(f"The run has several {kind}s. Name one with --{kind}: {', '.join(names)}.")
-    return names[0]
-
-
-def _shared_conditions(store: Store, sources: Sequence[Label], method: Method) -> tuple[dict[str, Any], bool]:
-    """Datasets can be pooled only if one gate produced them all. Also says whether they were imported."""
-    stored = {series.label: series.settings for series in store.series()}
-    a, *others = (conditions(stored[label], method) for label in sources)
-    for label, b in zip(sources[1:], others, strict=True):
-        if differing := [name for name in a | b if a.get(name) != b.get(name)]:
-            raise InputError(
-                f"{sources[0].dataset} and {label.dataset} were run with different settings ({', '.join(differing)}). "
-                "Choose datasets that were run alike with --dataset."
-            )
-    return a, stored[sources[0]].get("source") == "release"
-
-
-def _needs_model(store: Store, sources: Sequence[Label], method: Method) -> bool:
-    """Not where a file's own drafts were verified with no call: then the run's model played no part."""
-    rows = (
-        row for each in sources for row in store.rows("method", model=each.model, dataset=each.dataset, name=each.name)
-    )
-    return method.checks != (GROUNDED,) or any(row.calls for row in rows if GROUNDED in row.signals)
 
 
 def _too_few(sample: Sample, needed: int, max_error: float, confidence: float, *, by_claim: bool) -> str:

@@ -112,3 +112,7 @@ def estimate(figures: Figures, name: str, style: str = ".3f") -> Cell:
 
 def count(amount: int, noun: str) -> str:
     return f"{amount:,} {noun}{'' if amount == 1 else 's'}"
+
+
+def dollars(cost: float) -> str:
+    return "<$0.0001" if 0 < cost < 0.0001 else f"${cost:.4f}" if cost else "$0"

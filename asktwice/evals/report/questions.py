@@ -108,6 +108,9 @@ def question_data(store: Store) -> dict[str, Any]:
     """A row for each model and question, with every string replaced by its index in `texts`."""
     labels = [series.label for series in store.series()]
     methods = list(dict.fromkeys(label.name for label in labels if label.kind == "method"))
+    # A turn has one decision, whichever method made it.
+    merged = store.is_log and len(methods) > 1
+    methods = ["the gate"] if merged else methods
     texts = _Texts()
     rows = []
     for model, dataset in dict.fromkeys((label.model, label.dataset) for label in labels):
@@ -120,7 +123,7 @@ def question_data(store: Store) -> dict[str, Any]:
                 continue
             plan = found.plan.text if found.plan else None
             facts = (model, dataset, item.id, item.question, "; ".join(item.choices), "; ".join(item.gold))
-            made = {name: decision.row(texts) for name, decision in found.decisions.items()}
+            made = {methods[0] if merged else name: decision.row(texts) for name, decision in found.decisions.items()}
             numbered = [texts[fact] for fact in (*facts, found.draft, plan)]
             rows.append(
                 [*numbered, found.routes(texts), [made.get(method) for method in methods], *_context(item, texts)]

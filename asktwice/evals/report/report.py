@@ -13,6 +13,7 @@ from asktwice.evals.report.run import Run
 from asktwice.evals.report.sections import SECTIONS
 from asktwice.evals.report.terminal import print_sections
 from asktwice.files import writing
+from asktwice.state.policy import Policy
 from asktwice.store import Store
 
 VERSION = 1
@@ -21,10 +22,14 @@ PAGE_NAME = "report.html"
 
 @dataclass(frozen=True)
 class Report:
-    """The figures, tables and page of an open store. With `max_error`, it names the cheapest method that meets it."""
+    """The figures, tables and page of an open store. With `max_error`, it names the cheapest method that meets it.
+
+    Recent doubts are held against `policy`, or else against the one that a log's gate was last given.
+    """
 
     store: Store
     max_error: float | None = None
+    policy: str | Path | Policy | None = None
 
     def __post_init__(self) -> None:
         if self.max_error is not None:
@@ -50,7 +55,8 @@ class Report:
 
     @cached_property
     def _run(self) -> Run:
-        return Run(self.store, self.max_error)
+        policy = Policy.read(self.policy) if isinstance(self.policy, str | Path) else self.policy
+        return Run(self.store, self.max_error, policy)
 
     @cached_property
     def _sections(self) -> dict[str, Section]:
@@ -59,6 +65,8 @@ class Report:
     @property
     def _scope(self) -> str:
         rows = self._run.rows
+        if self.store.is_log:
+            return f"A decision log, with {count(len(rows), 'decision')}"
         if rows.empty:
             return "This run has no results yet."
         names = {noun: list(rows[noun].unique()) for noun in ("model", "dataset")}

@@ -6,11 +6,13 @@ from functools import cached_property
 
 import pandas as pd
 
-from asktwice.evals.calibration.sample import DECLINED, Sample, identity
+from asktwice.evals.calibration.fair import Fair, fair_rows
+from asktwice.evals.calibration.sample import DECLINED, Key, Sample, identity
 from asktwice.evals.metrics import Figures, abstention_figures, by_group, regime_figures
 from asktwice.evals.redecide import find_sources, redecide
 from asktwice.graphs.methods import METHODS
 from asktwice.nodes.decision_rules import DRAFT
+from asktwice.state.policy import Policy
 from asktwice.state.records import Decision
 from asktwice.store import Label, Result, Row, Store
 
@@ -25,6 +27,7 @@ class Run:
 
     store: Store
     max_error: float | None = None
+    policy: Policy | None = None
 
     @cached_property
     def rows(self) -> pd.DataFrame:
@@ -73,13 +76,24 @@ class Run:
         return by_group(self.redecided, (*CELL, "method"), abstention_figures)
 
     @cached_property
+    def fair(self) -> dict[str, Fair]:
+        """For each model with unlabelled drafts, the rows whose labels stand for the rest."""
+        rows, labels = self.decisions, [series.label for series in self.store.series() if series.label.kind == "method"]
+        models = rows[rows["correct"].isna() & ~rows["has_gold"]]["model"].unique()
+        return {model: fair_rows(self.store, [each for each in labels if each.model == model]) for model in models}
+
+    @cached_property
     def samples(self) -> dict[tuple[str, str], Sample]:
         """By model and method, run or re-decided: the labelled doubts that calibration would see."""
         rows = pd.concat([self.decisions, self.redecided]).dropna(subset=["doubt", "correct"])
+        for model, fair in self.fair.items():
+            places = pd.MultiIndex.from_frame(rows[["dataset", "id"]])
+            rows = rows[(rows["model"] != model) | places.isin(list(fair.places))]
         declined = rows["answer"].isna() | rows["signals"].map(lambda signals: DRAFT in signals).astype(bool)
         rows = rows.assign(doubt=rows["doubt"].mask(declined, DECLINED), wrong=rows["correct"] == 0)
         datasets = rows["dataset"].unique()
         known = {(name, item.id): identity(item) for name in datasets for item in self.store.items(name)}
+        known |= {place: Key(place, None) for place in known} if self.store.is_log else {}
         samples = {}
         for (model, method), own in rows.groupby(["model", "method"], sort=False):
             questions = (known[key] for key in zip(own["dataset"].tolist(), own["id"].tolist(), strict=True))

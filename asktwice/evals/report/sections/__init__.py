@@ -7,6 +7,7 @@ from asktwice.evals.report.run import Run
 from asktwice.evals.report.sections import (
     claims,
     detection,
+    drift,
     faithfulness,
     price,
     regimes,
@@ -14,9 +15,12 @@ from asktwice.evals.report.sections import (
     risk,
     summary,
     target,
+    traffic,
 )
 
 SECTIONS: dict[str, Callable[[Run], Section]] = {
+    "traffic": traffic.build,
+    "drift": drift.build,
     "summary": summary.build,
     "target": target.build,
     "detection": detection.build,

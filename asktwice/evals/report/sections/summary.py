@@ -3,7 +3,7 @@
 import pandas as pd
 
 from asktwice.evals.metrics import Figures, abstention_figures, by_group
-from asktwice.evals.report.blocks import UNDEFINED, Block, Cell, Prose, Section, Table, Tone, count, number
+from asktwice.evals.report.blocks import UNDEFINED, Block, Cell, Prose, Section, Table, Tone, count, dollars, number
 from asktwice.evals.report.run import CELL, Run
 
 _NOTE = (
@@ -22,6 +22,11 @@ def build(run: Run) -> Section:
         several = len(run.decisions.drop_duplicates(list(CELL))) > 1
         title = "Each method, over all models and datasets" if several else "Each method"
         blocks += [Prose(text, lead=True) for text in _findings(run.decisions, pooled)]
+        if picked := sum(fair.left_out for fair in run.fair.values()):
+            warning = (
+                "no part of a whole random sample, so the shares of wrong answers may be far from those of the rest"
+            )
+            blocks.append(Prose(f"{picked:,} of the labels {'is' if picked == 1 else 'are'} {warning}.", lead=True))
         if run.edited:
             edited = f"Trimmed or marked, and counted as withheld: {count(len(run.edited), 'draft')}."
             blocks.append(Prose(edited, lead=True))
@@ -42,7 +47,7 @@ def _findings(decisions: pd.DataFrame, pooled: list[Figures]) -> list[str]:
     if comparable := [row for row in pooled if row["wrong"] and row["right"]]:
         best = max(comparable, key=lambda row: (_margin(row), -row["calls"]))
         subject = f"The best balance here is {best['method']}: it" if len(comparable) > 1 else best["method"]
-        price = "" if best["cost"] is None else f" and {_dollars(best['cost'])}"
+        price = "" if best["cost"] is None else f" and {dollars(best['cost'])}"
         findings[0] += (
             f" {subject} stops {best['wrong_stopped']:,} of {count(best['wrong'], 'wrong answer')} and loses "
             f"{best['right_lost']:,} of {count(best['right'], 'right one')}, for {best['calls']:.1f} calls{price} "
@@ -73,7 +78,7 @@ def _columns(row: Figures, *, graded: bool) -> dict[str, str | Cell]:
         **(outcomes if graded else {}),
         "Answered": number(row["coverage"], ".0%"),
         "Calls": number(row["calls"], ".1f"),
-        "Cost": "unknown" if row["cost"] is None else _dollars(row["cost"]),
+        "Cost": "unknown" if row["cost"] is None else dollars(row["cost"]),
         "Errors": f"{row['errors']:,}",
     }
 
@@ -82,7 +87,3 @@ def _share(part: int, whole: int, tone: Tone) -> Cell:
     if not whole:
         return Cell(UNDEFINED, bar=0)
     return Cell(f"{part:,} of {whole:,} ({part / whole:.0%})", bar=part / whole, tone=tone)
-
-
-def _dollars(cost: float) -> str:
-    return "<$0.0001" if 0 < cost < 0.0001 else f"${cost:.4f}" if cost else "$0"

@@ -21,7 +21,8 @@ def build(run: Run) -> Section:
         return Section("Target", [])
     rows = [_measure(run, model, method, sample, target) for (model, method), sample in run.samples.items()]
     models = distinct(rows, "model")
-    blocks: list[Block] = [] if rows else [Prose("No answer is graded, so no target can be checked.", lead=True)]
+    lacking = "sample is labelled whole" if any(fair.left_out for fair in run.fair.values()) else "answer is graded"
+    blocks: list[Block] = [] if rows else [Prose(f"No {lacking}, so no target can be checked.", lead=True)]
     cheapest = []
     for model in models:
         own = where(rows, model=model)

@@ -11,6 +11,7 @@ import pandas as pd
 
 from asktwice.evals.calibration.bound import CONFIDENCE, Split
 from asktwice.evals.calibration.curve import probabilities, reliability
+from asktwice.evals.calibration.fair import fair_rows
 from asktwice.evals.calibration.labels import read_sample
 from asktwice.evals.calibration.sample import Sample
 from asktwice.evals.redecide import find_sources
@@ -61,9 +62,8 @@ def main() -> None:
     with Store(arguments.run) as store:
         sources = find_sources(store, method)
         models = dict.fromkeys(label.model for label in sources)
-        samples = {
-            name: read_sample(store, [each for each in sources if each.model == name], method) for name in models
-        }
+        own = {name: {each: method for each in sources if each.model == name} for name in models}
+        samples = {name: read_sample(store, own[name], fair_rows(store, list(own[name])).places)[0] for name in own}
     rows = pd.DataFrame(
         {"model": model, **trial} for model, sample in samples.items() for trial in trials(sample, arguments.splits)
     )

@@ -9,6 +9,7 @@ from asktwice.graphs.compiled import log_of, method_of
 from asktwice.nodes.decision_rules import Evidence
 from asktwice.state.records import Signal
 from asktwice.state.task import Task
+from asktwice.store.items import short_digest
 from tests.support import FakeModel, Script
 
 START = datetime(2025, 3, 1, tzinfo=UTC)
@@ -26,6 +27,7 @@ def log_turns(gate, turns, *, day=0):
         signals = {name: Signal(check=name, score=doubt) for name in method.checks}
         evidence = Evidence(task.question, "Dublin" if right else "London", signals, {}, None)
         decision = decide(method, "scripted", evidence).stamp(1 + at % 3)
+        decision.id = short_digest(f"{day} {at}")
         decision.time = (START + timedelta(days=day, minutes=10 * at)).isoformat()
         log_of(gate).add_decision(decision, task, "pass" if decision.status == "abstained" else None)
     assert not flush().pending

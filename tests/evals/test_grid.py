@@ -11,7 +11,7 @@ from asktwice.evals import estimate, run
 from asktwice.graphs.methods import METHODS
 from asktwice.graphs.regimes import REGIMES
 from asktwice.prompts.examples import bundled_idk_demonstrations
-from asktwice.state.records import Decision, Trace
+from asktwice.state.records import Trace
 from asktwice.store import Store
 from tests.support import QUESTION, FakeModel, Script, Server, unstamped
 

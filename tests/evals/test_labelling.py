@@ -8,8 +8,8 @@ import pytest
 from asktwice import flush
 from asktwice.errors import InputError
 from asktwice.evals import export_sample, label, read_run, run
-from asktwice.state.events import Event
 from asktwice.graphs.compiled import log_of
+from asktwice.state.events import Event
 from asktwice.store import Store
 from asktwice.store.log import forget
 from tests.evals.logs import fill, gate_on, log_turns, read_sheet, write_sheet

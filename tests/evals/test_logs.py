@@ -94,8 +94,7 @@ def test_the_bound_on_a_log_breaks_no_more_often_than_its_confidence_allows(tmp_
                 passed[target] += bool(calibrate(copy, max_error=target))
             except AskTwiceError as error:
                 assert "cannot be reached" in str(error)
-    # The log's ids are random, so this leaves room for chance: at a rate of 10%, 18 comes once in 100,000.
-    assert passed[0.2] < 18 and passed[0.4] > 45, passed
+    assert passed[0.2] <= 6 and passed[0.4] > 45, passed
 
 
 def test_the_gate_that_logged_last_is_calibrated_with_its_rows_under_any_policy(log, caplog):

@@ -91,7 +91,7 @@ def calibrate(
         fitted_on=len(split.fitting),
         tested_on=Trial(questions=len(split.testing), answered=answered, wrong=wrong),
         imported=first.settings.get("source") == "release",
-        conditions=kept | {DOUBTS: count_doubts(doubts)} | ({AMONG: names} if is_auto else {}),
+        conditions={**kept, DOUBTS: count_doubts(doubts), **({AMONG: [*names]} if is_auto else {})},
     )
 
 

@@ -72,7 +72,8 @@ def label(folder: str | Path, file: str | Path) -> Labelled:
 class _Reader:
     def __init__(self, store: Store) -> None:
         self._store, self._drafts = store, drafts_of(store)
-        self._by_id: dict[str, list[Draft]] = {each.id: [] for each in (*store.events(), *store.rows("method"))}
+        self._by_id: dict[str, list[Draft]] = {event.id: [] for event in store.events()}
+        self._by_id |= {row.id: [] for row in store.rows("method")}
         for draft in self._drafts:
             self._by_id[draft.id].append(draft)
         self._alike: dict[object, list[str]] = {}

@@ -86,9 +86,9 @@ class Run:
     def samples(self) -> dict[tuple[str, str], Sample]:
         """By model and method, run or re-decided: the labelled doubts that calibration would see."""
         rows = pd.concat([self.decisions, self.redecided]).dropna(subset=["doubt", "correct"])
-        for model, fair in self.fair.items():
+        for name, fair in self.fair.items():
             places = pd.MultiIndex.from_frame(rows[["dataset", "id"]])
-            rows = rows[(rows["model"] != model) | places.isin(list(fair.places))]
+            rows = rows[(rows["model"] != name) | places.isin(list(fair.places))]
         declined = rows["answer"].isna() | rows["signals"].map(lambda signals: DRAFT in signals).astype(bool)
         rows = rows.assign(doubt=rows["doubt"].mask(declined, DECLINED), wrong=rows["correct"] == 0)
         datasets = rows["dataset"].unique()

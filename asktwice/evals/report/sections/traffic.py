@@ -86,7 +86,7 @@ def _findings(total: Figures) -> list[str]:
 
 
 def _plots(rows: list[Figures], unit: str) -> list[Plots]:
-    series = {name: list(enumerate(row[name] for row in rows)) for name in ("turns", "checked", "doubted")}
+    series = {name: [(float(at), row[name]) for at, row in enumerate(rows)] for name in ("turns", "checked", "doubted")}
     axis = f"{unit.capitalize()}s since {rows[0]['period']}"
     return [Plots(axis, "Turns", [Plot(f"Turns each {unit}", series)], lines=True, x_percent=False, y_percent=False)]
 

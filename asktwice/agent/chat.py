@@ -1,15 +1,18 @@
 """The gate as a chat graph over `messages`: the model writes a reply as an agent would, and the gate checks it."""
 
+import asyncio
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.runnables import RunnableLambda
 from langgraph.graph import START, MessagesState, StateGraph
 
-from asktwice.agent.checking import reply_of
-from asktwice.agent.drafts import Checker, ContextFunction
+from asktwice.agent.checking import check_turn, event_of, reply_of, unchecked
+from asktwice.agent.drafts import Checker, ContextFunction, Draft
+from asktwice.agent.head_start import HeadStart
 from asktwice.agent.messages import ASSISTANT, HISTORY_MESSAGES, SYSTEM, USER, clip, last_asked, speaker, text_of
 from asktwice.agent.recording import Listener, Recorder, require_gate
 from asktwice.agent.sources import Gathered
@@ -42,15 +45,17 @@ def build_chat(
     context: ContextFunction | None = None,
     on_decision: Listener | None = None,
     every_turn: bool = False,
+    head_start: bool | None = None,
 ) -> Graph:
     """Compile a graph that answers the last of `{"messages": [...]}` with one more.
 
     The reply's `response_metadata["asktwice"]` is the redacted decision, or has the status "unchecked".
     `context` is a function from the messages to the documents that the reply is written from and checked against.
     `on_decision` is handed each decision in full, and with `every_turn` an Event for each unchecked turn.
+    `head_start` is as in the middleware.
     """
     checked_by = require_gate(gate)
-    checker = Checker(Recorder(checked_by, on_decision, every_turn), context)
+    checker = Checker(Recorder(checked_by, on_decision, every_turn), context, head_start=head_start)
 
     async def sort(state: Data) -> Data:
         _require_question(state["messages"])
@@ -94,20 +99,30 @@ async def _respond(gate: Gate, checker: Checker, state: Data) -> Data:
     messages, asker = state["messages"], Asker(config_of(gate), Task())
     gathered = Gathered() if state["turn"].get("unchecked") else await checker.gather(messages)
     if gathered.fault:
-        return {"messages": [reply_of(await checker.check(Turn(fault=gathered.fault), ""))]}
-    try:
-        draft = await _write(asker, messages, gathered.retrieved)
-    except Declined:
-        metadata = await checker.skip(messages, Turn(unchecked="The model refused.", calls=asker.trace.calls), REFUSAL)
-        return {"messages": [AIMessage(REFUSAL, response_metadata=metadata)]}
-    except AskTwiceError as error:
-        decision = await checker.check(Turn(calls=asker.trace.calls, fault=Fault.of(error, doing="replying")), "")
-        return {"messages": [reply_of(decision).model_copy(update={"content": NO_REPLY})]}
-    turn = await checker.sort(messages, draft, gathered=gathered)
-    turn.calls += asker.trace.calls
-    if turn.unchecked:
-        return {"messages": [AIMessage(draft, response_metadata=await checker.skip(messages, turn, draft))]}
-    return {"messages": [reply_of(await checker.check(turn, draft))]}
+        turn = Turn(question=text_of(messages[-1]), fault=gathered.fault)
+        return {"messages": [reply_of(await check_turn(checker.recorder, turn))]}
+    with HeadStart(gate) as ahead:
+        if checker.head_start and not state["turn"].get("unchecked"):
+            ahead.begin(partial(checker.rehearse, messages, gathered), asyncio.get_running_loop())
+        try:
+            draft = await _write(asker, messages, gathered.retrieved)
+        except (Declined, AskTwiceError) as error:
+            with ahead.taken_up():
+                return {"messages": [await _unwritten(checker, messages, asker, error)]}
+        _, decision, metadata = await checker.handle(
+            messages, Draft(draft), ahead, gathered=gathered, calls=asker.trace.calls
+        )
+    return {"messages": [reply_of(decision) if decision else AIMessage(draft, response_metadata=metadata)]}
+
+
+async def _unwritten(checker: Checker, messages: Sequence[BaseMessage], asker: Asker, error: Exception) -> AIMessage:
+    turn = Turn(question=text_of(messages[-1]), calls=asker.trace.calls)
+    if isinstance(error, Declined):
+        turn.unchecked = "The model refused."
+        await checker.recorder.note(event := event_of(messages, turn, REFUSAL))
+        return AIMessage(REFUSAL, response_metadata=unchecked(event.reason, id=event.id))
+    turn.fault = Fault.of(error, doing="replying")
+    return reply_of(await check_turn(checker.recorder, turn)).model_copy(update={"content": NO_REPLY})
 
 
 async def _write(asker: Asker, messages: Sequence[BaseMessage], documents: Sequence[Source]) -> str:

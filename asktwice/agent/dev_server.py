@@ -1,18 +1,20 @@
 """The entry points of langgraph.json: factories, so that a run can choose its model and loading connects to nothing.
 
-A caller picks among the models that the operator offers, and so never names an endpoint, a file or a repository.
+A caller picks among the models and policies that the operator offers, and so never names an endpoint or a file.
 """
 
 import functools
 import os
 import re
 from collections.abc import Awaitable, Callable, Iterable, Mapping
+from pathlib import Path
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
 from langgraph_sdk.runtime import ServerRuntime
 from pydantic import BaseModel, Field, create_model
 
+from asktwice.agent.answering import build_answer
 from asktwice.agent.chat import build_chat
 from asktwice.errors import InputError
 from asktwice.extend.registry import load_installed
@@ -27,6 +29,8 @@ from asktwice.nodes.runnables import Graph
 from asktwice.prompts.examples import bundled_demonstrations, bundled_idk_demonstrations
 
 OFFERED = "ASKTWICE_SERVED_MODELS"
+POLICIES = "ASKTWICE_SERVED_POLICIES"
+MAX_MESSAGE_CHARS = 2_000
 DOUBTED = ("withhold", "trim", "mark")
 
 _resolve = functools.cache(resolve)
@@ -43,6 +47,15 @@ def offered_models() -> dict[str, str]:
     return offered
 
 
+def offered_policies() -> dict[str, str]:
+    """Paths by the name that callers use, which is the file's without its ending."""
+    offered: dict[str, str] = {}
+    for path in filter(None, map(str.strip, os.environ.get(POLICIES, "").split(","))):
+        if offered.setdefault(name := Path(path).stem, path) != path:
+            raise InputError(f"The server offers two policies named {name}. Rename one of the files in {POLICIES}.")
+    return offered
+
+
 def build_graph(name: str, context: Mapping[str, Any]) -> Graph:
     """A served graph with the settings of a caller's run, or an InputError. Blank means the default."""
     models = offered_models()
@@ -52,15 +65,28 @@ def build_graph(name: str, context: Mapping[str, Any]) -> Graph:
         return _build(name, tuple(models), model, judge)
     verifier = _pick({RULES: RULES, NLI: NLI, **models}, context, "verifier")
     method, doubted = (str(context.get(field) or "") or None for field in ("method", "doubted"))
-    return _build(name, tuple(models), model, judge, method, verifier, doubted)
+    policy, message = _pick(offered_policies(), context, "policy", POLICIES), context.get("abstain_message") or None
+    if message is not None and not (isinstance(message, str) and len(message) <= MAX_MESSAGE_CHARS):
+        raise InputError(f"`abstain_message` is a text of at most {MAX_MESSAGE_CHARS:,} characters.")
+    return _build(
+        name,
+        tuple(models),
+        model,
+        judge,
+        verifier,
+        method=method,
+        doubted=doubted,
+        policy=policy,
+        abstain_message=message,
+    )
 
 
-def _pick(offered: Mapping[str, str], context: Mapping[str, Any], field: str) -> str | None:
+def _pick(offered: Mapping[str, str], context: Mapping[str, Any], field: str, variable: str = OFFERED) -> str | None:
     wanted = str(context.get(field) or "").strip()
     if wanted and wanted not in offered:
         raise InputError(
-            f"This server does not offer that {field}. Choose from: {', '.join(offered)}. "
-            f"Its operator can add models to {OFFERED}."
+            f"This server does not offer that {field}. Choose from: {', '.join(offered) or 'none'}. "
+            f"Its operator can add one to {variable}."
         )
     return offered.get(wanted)
 
@@ -71,9 +97,8 @@ def _build(
     models: tuple[str, ...],
     model: str,
     judge: str | None,
-    method: str | None = None,
     verifier: str | None = None,
-    doubted: Any = None,
+    **settings: Any,
 ) -> Graph:
     load_installed()
     # Read now what a node would otherwise read from disk on the event loop.
@@ -85,8 +110,8 @@ def _build(
     if name in REGIMES:
         graph = build_regime(name, _resolve(model), judge=judged_by)
     else:
-        graph = build_gate(_resolve(model), method, judged_by, verifier=verified_by, doubted=doubted)
-        graph = build_chat(graph) if name == "chat" else graph
+        checked = build_gate(_resolve(model), judge=judged_by, verifier=verified_by, **settings)
+        graph = build_chat(checked) if name == "chat" else build_answer(checked) if name == "answer" else checked
     return graph.copy({"context_schema": _form(models, with_method=name not in REGIMES)})
 
 
@@ -103,6 +128,8 @@ def _form(models: tuple[str, ...], *, with_method: bool) -> type[BaseModel]:
         verifiers = [RULES, NLI, *models]
         fields["verifier"] = choice("What holds claims against a context. By default as for the judge.", verifiers)
         fields["doubted"] = choice("What is done with a reply that has doubted claims. By default withhold.", DOUBTED)
+        fields["policy"] = choice("A calibrated policy that the operator offers.", offered_policies())
+        fields["abstain_message"] = str | None, Field(default=None, description="What is said in place of an answer.")
     return create_model("Context", **fields)
 
 
@@ -122,6 +149,7 @@ def _factory(name: str) -> Callable[[RunnableConfig, ServerRuntime[Any]], Awaita
 
 gate = _factory("gate")
 chat = _factory("chat")
+answer = _factory("answer")
 direct = _factory("direct")
 few_shot = _factory("few-shot")
 assistive = _factory("assistive")

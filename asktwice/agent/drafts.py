@@ -1,29 +1,37 @@
 """How a conversation's draft reply is handled, by the chat graph and the middleware alike. It knows no agent."""
 
+import random
 import re
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
 
 from langchain_core.messages import BaseMessage
 
-from asktwice.agent.checking import check_turn, unchecked
-from asktwice.agent.messages import last_asked
+from asktwice.agent.checking import KEY, check_turn, event_of, unchecked
+from asktwice.agent.head_start import CONTEXT, HeadStart, Routes
+from asktwice.agent.messages import last_asked, turn_key
 from asktwice.agent.recording import Recorder
+from asktwice.agent.redaction import redact
 from asktwice.agent.sources import Gathered, gather
 from asktwice.agent.tool_results import tool_results
 from asktwice.agent.turns import NOT_FACTUAL, Turn, sort_turn
 from asktwice.claims import split_claims
-from asktwice.errors import InputError
+from asktwice.errors import CallError, InputError
+from asktwice.graphs.compiled import config_of
 from asktwice.matching import declines
 from asktwice.models.bridge import call_function, in_thread
+from asktwice.models.defaults import EMBEDDED
+from asktwice.models.memo import once
 from asktwice.state.context import Context, read_context
-from asktwice.state.events import Event
-from asktwice.state.records import Decision, Fault, Usage
+from asktwice.state.records import Call, Decision, Fault
 from asktwice.state.schemas import Data
 from asktwice.state.task import MAX_DRAFT_CHARS
 
 FROM_TOOLS = "The answer rests on tool results."
 UNSEEN = "The answer may rest on something that the check cannot read."
+NOT_SAMPLED = "The turn is not in the sample."
 NO_CLAIM = "The reply states nothing to check."
 
 # From the conversation, system prompt first, to its context. None has the reply checked from memory.
@@ -34,17 +42,40 @@ _MOVES_ON = re.compile(
 )
 
 
-@dataclass(frozen=True)
+class Draft(NamedTuple):
+    """A provider's tool results come in the `reply`. A draft that is not `editable`, such as JSON, is never trimmed."""
+
+    text: str
+    reply: tuple[BaseMessage, ...] = ()
+    editable: bool = True
+
+
+class Outcome(NamedTuple):
+    """It has no decision where the turn goes unchecked. `metadata` is for the reply."""
+
+    turn: Turn
+    decision: Decision | None
+    metadata: Data
+
+
+@dataclass
 class Checker:
-    """`messages` are the conversation so far. A provider's tool results come in the `reply`, beside the draft."""
+    """`messages` are the conversation so far."""
 
     recorder: Recorder
     context: ContextFunction | None = None
     check_tool_answers: bool = True
+    sample: float = 1.0
+    head_start: bool | None = None
 
     def __post_init__(self) -> None:
         if self.context is not None and not callable(self.context):
             raise InputError(f"`context` is a function of the messages, not {type(self.context).__name__}.")
+        if not isinstance(self.sample, int | float) or not 0 <= self.sample <= 1:
+            raise InputError(f"`sample` is the share of turns to check, from 0 to 1, not {self.sample!r:.40}.")
+        if self.head_start is None:  # The embedded model takes one call at a time, so it could only lose.
+            self.head_start = config_of(self.recorder.gate).model.defaults != EMBEDDED
+        self._routes = Routes(self.recorder.gate)
 
     def exemption(self, messages: Sequence[BaseMessage], *reply: BaseMessage) -> str | None:
         """Why the reply goes unchecked, whatever it says. Such a reply may be streamed."""
@@ -56,13 +87,16 @@ class Checker:
             return FROM_TOOLS
         if asked.attached or (self.context is None and any(result.unseen for result in results)):
             return UNSEEN
-        return NOT_FACTUAL if asked.is_courtesy and not results else None
+        if asked.is_courtesy and not results:
+            return NOT_FACTUAL
+        # The draw is the same for every step of a turn, in any process.
+        return NOT_SAMPLED if random.Random(turn_key(messages)).random() >= self.sample else None
 
     async def gather(self, messages: Sequence[BaseMessage], *reply: BaseMessage) -> Gathered:
         try:
             if self.context is None:
                 return await in_thread(lambda: gather([*messages, *reply]))
-            given = await call_function(self.context, list(messages))
+            given = await once(CONTEXT, partial(call_function, self.context, list(messages)))
             sources = [] if given is None else read_context(given)
         except InputError as error:
             return Gathered(fault=Fault(kind="input", message=str(error)))
@@ -70,45 +104,70 @@ class Checker:
             return Gathered(fault=Fault.of(error, "gathering the context"))
         return Gathered(sources, retrieved=sources, binding=given is not None)
 
-    async def sort(
+    async def rehearse(
+        self, messages: Sequence[BaseMessage], gathered: Gathered | None = None, release: Callable[[], object] = bool
+    ) -> None:
+        """Do what needs no draft. `release` is called once it is sure that the reply will go unchecked."""
+        turn = await self._sort(messages, Draft(""), gathered)
+        if turn.unchecked and not turn.tentative:
+            release()
+        elif not turn.unchecked and not turn.fault:
+            await self._routes.run(turn)
+
+    async def handle(
         self,
         messages: Sequence[BaseMessage],
-        draft: str,
-        *reply: BaseMessage,
+        draft: Draft,
+        ahead: HeadStart,
+        *,
         gathered: Gathered | None = None,
         before: Turn | None = None,
+        calls: Sequence[Call] = (),
+    ) -> Outcome:
+        """Sort a turn, check it if it is one to check, and record it. `calls` wrote the draft."""
+        with ahead.taken_up() as allowance:
+            try:
+                async with allowance.work():
+                    turn = await self._passed_over(messages, draft) or await self._sort(
+                        messages, draft, gathered, before
+                    )
+            except CallError as error:
+                turn = Turn(fault=Fault.of(error, doing="sorting the turn"))
+            turn.calls += calls
+            if turn.unchecked:
+                await self.recorder.note(event := event_of(messages, turn, draft.text))
+                return Outcome(turn, None, unchecked(turn.unchecked, id=event.id))
+            if turn.fault and (asked := last_asked(messages)):
+                turn.question = asked.text
+            decision = await check_turn(self.recorder, turn, draft=draft.text, editable=draft.editable)
+        return Outcome(turn, decision, {KEY: redact(decision)})
+
+    async def _passed_over(self, messages: Sequence[BaseMessage], draft: Draft) -> Turn | None:
+        if reason := self.exemption(messages, *draft.reply):
+            return Turn(unchecked=reason)
+        if not draft.text.strip():
+            return Turn(unchecked="The reply has no text.")
+        if len(draft.text) <= MAX_DRAFT_CHARS and await in_thread(lambda: _gives_no_answer(draft.text)):
+            return Turn(unchecked=NO_CLAIM)
+        return None
+
+    async def _sort(
+        self, messages: Sequence[BaseMessage], draft: Draft, gathered: Gathered | None, before: Turn | None = None
     ) -> Turn:
         """A second draft keeps the question that it had `before`, and cannot escape from a context to memory."""
-        asked = last_asked(messages)
-        if (reason := self.exemption(messages, *reply)) or asked is None:
-            return Turn(unchecked=reason)
-        if not draft.strip():
-            return Turn(unchecked="The reply has no text.")
-        if len(draft) <= MAX_DRAFT_CHARS and await in_thread(lambda: _gives_no_answer(draft)):
-            return Turn(unchecked=NO_CLAIM)
-        gathered = gathered or await self.gather(messages, *reply)
-        if gathered.fault:
+        asked, gathered = last_asked(messages), gathered or await self.gather(messages, *draft.reply)
+        if gathered.fault or asked is None:
             return Turn(fault=gathered.fault)
         # An agent that looked something up is held to what it found, even if that was nothing.
-        used_tools = self.check_tool_answers and any(tool_results([*messages[asked.start :], *reply]))
+        used_tools = self.check_tool_answers and any(tool_results([*messages[asked.start :], *draft.reply]))
         used_tools &= self.context is None or gathered.binding
         if before:
             from_memory = before.context is None and not used_tools
             return Turn(question=before.question, context=None if from_memory else gathered.sources)
-        turn = await sort_turn(self.recorder.gate, messages, asked, gathered, draft, used_tools=used_tools)
+        turn = await sort_turn(self.recorder.gate, messages, asked, gathered, draft.text, used_tools=used_tools)
         if not self.check_tool_answers and self.context is None and turn.context and gathered.retrieved:
-            return Turn(unchecked=FROM_TOOLS, calls=turn.calls)
+            return Turn(unchecked=FROM_TOOLS, calls=turn.calls, tentative=turn.tentative)
         return turn
-
-    async def check(self, turn: Turn, draft: str, *, editable: bool = True) -> Decision:
-        return await check_turn(self.recorder, turn, draft=draft, editable=editable)
-
-    async def skip(self, messages: Sequence[BaseMessage], turn: Turn, draft: str) -> Data:
-        """Record a reply that goes unchecked, and return its metadata."""
-        asked, usage = last_asked(messages), Usage.of(turn.calls)
-        event = Event(reason=turn.unchecked or "", question=asked.text if asked else "", draft=draft, usage=usage)
-        await self.recorder.note(event)
-        return unchecked(event.reason, id=event.id)
 
 
 def _gives_no_answer(draft: str) -> bool:

@@ -1,5 +1,6 @@
 """Reads a conversation's messages: who speaks, what they say, and where the last turn begins."""
 
+import hashlib
 import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -40,6 +41,13 @@ def last_asked(messages: Sequence[BaseMessage]) -> Asked | None:
     meant = [text for text in texts if not _COURTESY.fullmatch(text)] or texts[-1:]
     attached = any(_text_in(part) is None for at in pending for part in parts_of(messages[at]))
     return Asked(pending[0], "\n".join(meant), attached)
+
+
+def turn_key(messages: Sequence[BaseMessage]) -> bytes:
+    """Tells the last turn from others. A client may give many messages one id, or none."""
+    asked = last_asked(messages)
+    named = ascii((messages[asked.start].id, asked.text)) if asked else ""
+    return hashlib.sha256(named.encode()).digest()
 
 
 def speaker(message: BaseMessage) -> str | None:

@@ -1,56 +1,33 @@
 """The gate as middleware for LangChain's `create_agent`: it checks the agent's final answer as its draft."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
-from typing import Annotated, Any, Literal, NamedTuple, NotRequired, get_args
+from functools import partial
+from typing import Annotated, Any, Literal, NotRequired, get_args
 
-from langchain.agents.middleware import AgentMiddleware, AgentState, ModelRequest, ModelResponse, hook_config
-from langchain.agents.middleware.types import ExtendedModelResponse, PrivateStateAttr
+from langchain.agents.middleware import AgentMiddleware, AgentState, ModelRequest, hook_config
+from langchain.agents.middleware.types import PrivateStateAttr
 from langchain_core.messages import AIMessage
-from langchain_core.runnables import RunnableConfig, RunnableLambda
+from langchain_core.runnables import RunnableLambda
 from langgraph.runtime import Runtime
-from langgraph.types import Command
 
-from asktwice.agent.checking import KEY, is_edited, reply_of, unchecked
+from asktwice.agent.checking import KEY
 from asktwice.agent.drafts import Checker, ContextFunction
 from asktwice.agent.recording import Listener, Recorder, require_gate
-from asktwice.agent.redaction import redact
-from asktwice.agent.replies import Conversation, draft_in, marked, reply_in, with_reply
-from asktwice.agent.retry import RETRIED, cleaned, hand_back, is_no_better, may_retry
-from asktwice.agent.review import hold, review
-from asktwice.agent.turns import Turn
-from asktwice.errors import AskTwiceError, look_up
-from asktwice.graphs.compiled import config_of
+from asktwice.agent.review import review, waiting
+from asktwice.agent.step import NOTES, Paused, Request, Response, Result, Step
+from asktwice.errors import look_up
 from asktwice.models.bridge import run_blocking
 from asktwice.nodes.runnables import Graph
-from asktwice.state.records import Decision
+from asktwice.state.events import Event
 from asktwice.state.schemas import Data
 
-OnAbstain = Literal["replace", "annotate", "interrupt", "retry"]
-OnError = Literal["replace", "annotate", "interrupt", "raise"]
-Request = ModelRequest[Any]
-Response = ModelResponse[Any]
-Result = Response | ExtendedModelResponse[Any]
-
-NOTES = {
-    "abstained": "(This answer did not pass a consistency check and may be wrong.)",
-    "error": "(This answer is unchecked: the check failed.)",
-}
-
-# Tags are inherited, so the draft stays off the stream even if inner middleware swaps the model.
-_OFF_STREAM: RunnableConfig = {"run_name": "asktwice:draft", "tags": ["nostream"]}
+OnAbstain = Literal["replace", "annotate", "interrupt", "retry", "pass"]
+OnError = Literal["replace", "annotate", "interrupt", "raise", "pass"]
 
 
 class ReviewState(AgentState[Any]):
-    asktwice_held: NotRequired[Annotated[Data | None, PrivateStateAttr]]
-
-
-class _Attempt(NamedTuple):
-    """What the agent wrote, and what became of it. It has no decision where the turn goes unchecked."""
-
-    response: Response
-    turn: Turn
-    decision: Decision | None = None
-    is_second: bool = False
+    asktwice_held: NotRequired[Annotated[list[Data] | Data | None, PrivateStateAttr]]
 
 
 class AbstainMiddleware(AgentMiddleware[ReviewState, Any, Any]):
@@ -63,10 +40,14 @@ class AbstainMiddleware(AgentMiddleware[ReviewState, Any, Any]):
         on_abstain: "replace" the reply, "annotate" it, or "interrupt" for a person. The last two show the draft.
             "retry" hands the doubted claims back to the agent once, and replaces a second reply that is doubted too.
         on_error: For a check that failed: "replace", "annotate", "interrupt", or "raise" an AskTwiceError.
+            Either may be "pass", which leaves the reply as it is. With both, the check runs behind the reply.
         check_tool_answers: With False, an answer passes unchecked once a tool has returned a result.
         context: A function from the messages to the context, in place of the tool results, the system prompt and
             what the user stated. Where it gives None, the answer is checked from memory.
         on_decision: Is handed each decision in full.
+        every_turn: `on_decision` is also handed an Event for each unchecked turn and each review.
+        sample: The share of turns that are checked.
+        head_start: Sort, plan and run the routes while the agent writes. By default on, but for the embedded model.
     """
 
     state_schema = ReviewState
@@ -81,99 +62,53 @@ class AbstainMiddleware(AgentMiddleware[ReviewState, Any, Any]):
         context: ContextFunction | None = None,
         on_decision: Listener | None = None,
         every_turn: bool = False,
+        sample: float = 1.0,
+        head_start: bool | None = None,
     ) -> None:
         super().__init__()
         look_up(dict.fromkeys(get_args(OnAbstain)), on_abstain, "on_abstain")
         look_up(dict.fromkeys(get_args(OnError)), on_error, "on_error")
-        self._actions = {"abstained": on_abstain, "error": on_error}
-        self._recorder = Recorder(require_gate(gate), on_decision, every_turn, self._actions)
-        self._checker = Checker(self._recorder, context, check_tool_answers)
+        actions = {"abstained": on_abstain, "error": on_error}
+        self._recorder = Recorder(require_gate(gate), on_decision, every_turn, actions)
+        self._step = partial(Step, Checker(self._recorder, context, check_tool_answers, sample, head_start), Paused())
 
     def wrap_model_call(self, request: Request, handler: Callable[[Request], Response]) -> Result:
-        seen = Conversation(request)
-        if reason := self._checker.exemption(seen.messages):
-            return run_blocking(self._skip(seen, handler(request), Turn(unchecked=reason)))
-        writer = RunnableLambda[Request, Response](handler).with_config(_OFF_STREAM, callbacks=[seen])
-        attempt = run_blocking(self._check(seen, writer.invoke(request)))
-        if again := self._again(request, attempt):
-            attempt = run_blocking(self._check(seen, writer.invoke(again), attempt))
-        return run_blocking(self._act(seen, attempt))
+        step, writer = self._step(request, None), RunnableLambda[Request, Response](handler)
+        with step.ahead:
+            result = run_blocking(step.take(writer.invoke(request, step.config)))
+            if isinstance(result, ModelRequest):
+                return run_blocking(step.take_second(writer.invoke(result, step.config)))
+        return result
 
     async def awrap_model_call(self, request: Request, handler: Callable[[Request], Awaitable[Response]]) -> Result:
         async def write(asked: Request) -> Response:
             return await handler(asked)
 
-        seen = Conversation(request)
-        if reason := self._checker.exemption(seen.messages):
-            return await self._skip(seen, await handler(request), Turn(unchecked=reason))
-        writer = RunnableLambda[Request, Response](write).with_config(_OFF_STREAM, callbacks=[seen])
-        attempt = await self._check(seen, await writer.ainvoke(request))
-        if again := self._again(request, attempt):
-            attempt = await self._check(seen, await writer.ainvoke(again), attempt)
-        return await self._act(seen, attempt)
+        step, writer = self._step(request, asyncio.get_running_loop()), RunnableLambda[Request, Response](write)
+        with step.ahead:
+            result = await step.take(await writer.ainvoke(request, step.config))
+            if isinstance(result, ModelRequest):
+                return await step.take_second(await writer.ainvoke(result, step.config))
+        return result
 
     @hook_config(can_jump_to=["end"])
     def after_model(self, state: ReviewState, runtime: Runtime[Any]) -> Data | None:
         """The interrupt has a node of its own, so that resuming repeats neither the answer nor the check."""
-        last = state["messages"][-1] if state["messages"] else None
-        if not isinstance(last, AIMessage) or last.response_metadata.get(KEY, {}).get("status") not in self._actions:
-            return None
-        update: Data = {}
-        if (held := state.get("asktwice_held")) and held["stand_in"] == last.id:
-            update = {**review(held, last), "asktwice_held": None}
-        # An agent that owes structured output would otherwise ask its model again, and again.
-        return {**update, "jump_to": "end"} if "structured_response" in state else update
+        update, events = _conclude(state)
+        for event in events:
+            run_blocking(self._recorder.note(event))
+        return update or None
 
     async def aafter_model(self, state: ReviewState, runtime: Runtime[Any]) -> Data | None:
-        return self.after_model(state, runtime)
+        update, events = _conclude(state)
+        for event in events:
+            await self._recorder.note(event)
+        return update or None
 
-    async def _check(self, seen: Conversation, response: Response, first: _Attempt | None = None) -> _Attempt:
-        reply = reply_in(response) or AIMessage("")
-        draft, decision = draft_in(response, reply), None
-        if draft is None:
-            turn = Turn(unchecked="The turn is a tool call.")
-        elif first and first.decision and is_no_better(draft, first.decision):
-            return first._replace(is_second=True)
-        else:
-            turn = await self._checker.sort(seen.messages, draft, reply, before=first.turn if first else None)
-            if not turn.unchecked:
-                decision = await self._checker.check(turn, draft, editable=response.structured_response is None)
-        if first is None:
-            return _Attempt(response, turn, decision)
-        reply = cleaned(reply, reply_in(first.response) or AIMessage(""), keep_text=not reply.tool_calls)
-        return _Attempt(with_reply(response, reply), turn, decision, is_second=True)
 
-    def _again(self, request: Request, attempt: _Attempt) -> Request | None:
-        decision = attempt.decision
-        if self._actions["abstained"] != "retry" or not decision or not may_retry(decision, request.messages):
-            return None
-        messages: list[Any] = [*request.messages, *hand_back(config_of(self._recorder.gate), decision)]
-        return request.override(messages=messages)
-
-    async def _skip(self, seen: Conversation, response: Response, turn: Turn, **more: bool) -> Response:
-        """A tool call is a step of a turn, and is not recorded."""
-        draft = draft_in(response, reply_in(response) or AIMessage(""))
-        metadata = (
-            unchecked(turn.unchecked or "") if draft is None else await self._checker.skip(seen.messages, turn, draft)
-        )
-        return marked(response, {KEY: metadata[KEY] | more})
-
-    async def _act(self, seen: Conversation, attempt: _Attempt) -> Result:
-        response, turn, decision, is_second = attempt
-        retried = {RETRIED: True} if is_second else {}
-        if decision is None:
-            return await self._skip(seen, response, turn, **retried)
-        metadata = {KEY: redact(decision) | retried}
-        action = "replace" if is_edited(decision) else self._actions.get(decision.status)
-        if action == "raise":
-            raise AskTwiceError(f"The check failed. {decision.reason}")
-        if action in (None, "annotate"):
-            return marked(response, metadata, NOTES.get(decision.status, ""))
-        # Nothing else is copied: thinking, log probabilities and the provider's own fields repeat the draft.
-        reply = reply_in(response) or AIMessage("")
-        copied = {"name": reply.name, "usage_metadata": reply.usage_metadata, "response_metadata": metadata}
-        stand_in = reply_of(decision).model_copy(update=copied)
-        if action != "interrupt":
-            return ModelResponse([stand_in])
-        held = {**hold(response, decision), "stand_in": stand_in.id}
-        return ExtendedModelResponse(ModelResponse([stand_in]), Command(update={"asktwice_held": held}))
+def _conclude(state: ReviewState) -> tuple[Data, list[Event]]:
+    last = state["messages"][-1] if state["messages"] else None
+    update, events = review(state) if waiting(state) and not getattr(last, "tool_calls", None) else ({}, [])
+    is_withheld = isinstance(last, AIMessage) and last.response_metadata.get(KEY, {}).get("status") in NOTES
+    # An agent that owes structured output would otherwise ask its model again, and again.
+    return {**update, "jump_to": "end"} if is_withheld and "structured_response" in state else update, events

@@ -51,7 +51,10 @@ class Recorder:
         if decision.status == "error":
             logger.warning("The check failed. %s", decision.reason)
         if log := log_of(self.gate):
-            log.add_decision(decision, task, self.actions.get(decision.status))
+            action = self.actions.get(decision.status)
+            # A draft that would have been trimmed or marked also goes out whole under "pass".
+            is_passed = decision.answer not in (None, decision.draft) and self.actions.get("abstained") == "pass"
+            log.add_decision(decision, task, "pass" if is_passed else action)
         await self._tell(decision)
 
     async def note(self, event: Event) -> None:

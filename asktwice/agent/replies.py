@@ -1,37 +1,12 @@
-"""Reads an agent's call of its model: the conversation that the model saw, and its final answer."""
+"""Reads and marks what an agent's model replied."""
 
 import json
 from typing import Any
 
-from langchain.agents.middleware import ModelRequest, ModelResponse
-from langchain_core.callbacks import BaseCallbackHandler
-from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
+from langchain.agents.middleware import ModelResponse
+from langchain_core.messages import AIMessage, ToolMessage
 
-from asktwice.agent.messages import SYSTEM, speaker
 from asktwice.state.schemas import Data
-
-
-class Conversation(BaseCallbackHandler):
-    """A request's messages, with the system prompt that is sent in the end: inner middleware may add documents."""
-
-    run_inline = True
-
-    def __init__(self, request: ModelRequest[Any]) -> None:
-        tools = {None, *(getattr(tool, "name", None) for tool in request.tools)}
-        # Structured output is acknowledged, or complained of, in the name of a tool that does not exist.
-        self.messages: list[BaseMessage] = [request.system_message] if request.system_message else []
-        self.messages += [
-            each
-            for each in request.messages
-            if not (request.response_format and isinstance(each, ToolMessage) and each.name not in tools)
-        ]
-        self._last = [each.content for each in request.messages[-1:]]
-
-    def on_chat_model_start(self, serialized: Data, messages: list[list[BaseMessage]], **kwargs: Any) -> None:
-        # A call that ends otherwise is not the agent's, and its prompt may hold the draft.
-        if [each.content for each in messages[0][-1:]] == self._last:
-            prompt = [each for each in messages[0] if speaker(each) == SYSTEM]
-            self.messages = [*prompt, *(each for each in self.messages if not prompt or speaker(each) != SYSTEM)]
 
 
 def reply_in(response: ModelResponse[Any]) -> AIMessage | None:

@@ -34,12 +34,16 @@ _VERDICT = re.compile(r"^[\W_]{0,4}(?:OTHER[\W_]*$|(FACT|TOPIC|DOCUMENT)[*_]*:[*
 
 
 class Turn(Record):
-    """It is for the gate, unless it says why it goes `unchecked`. With a `fault`, nobody knows."""
+    """It is for the gate, unless it says why it goes `unchecked`. With a `fault`, nobody knows.
+
+    A turn that was sorted with no draft is `tentative` where the draft could show that it rests on a document.
+    """
 
     question: str = ""
     context: list[Source] | None = None
     unchecked: str | None = None
     fault: Fault | None = None
+    tentative: bool = False
 
 
 class Verdict(NamedTuple):
@@ -58,7 +62,8 @@ async def sort_turn(
     pages = [each for each in gathered.pasted if len(each.text) >= PAGE_CHARS]
     documents = [] if used_tools else [*gathered.briefed, *gathered.retrieved, *pages]
     index = await in_thread(lambda: Index(documents))
-    sourced = used_tools or await in_thread(lambda: _is_about_documents(index, gathered, said, request, draft))
+    about = None if used_tools else await in_thread(lambda: _is_about_documents(index, gathered, said, request, draft))
+    sourced = used_tools or bool(about)
     # Any other check answers the question again, so it needs one that stands alone.
     if sourced and (checks & {GROUNDED, CLAIMS} or (said.asks and not earlier)):
         return Turn(question=request, context=gathered.sources)
@@ -73,7 +78,9 @@ async def sort_turn(
             return Turn(fault=Fault.of(error, doing="sorting the turn"), calls=asker.trace.calls)
     if kind == OTHER and (by_rule == TOPIC or (by_rule and not earlier) or (sourced and said.asks)):
         kind = by_rule or DOCUMENT
-    turn = Turn(calls=asker.trace.calls)
+    turn = Turn(
+        calls=asker.trace.calls, tentative=about is None and not used_tools and bool(said.asks or kind != OTHER)
+    )
     sourced |= kind == DOCUMENT and bool(documents or gathered.pasted)
     if kind == OTHER:
         turn.unchecked = NOT_FACTUAL
@@ -87,7 +94,8 @@ async def sort_turn(
     return turn
 
 
-def _is_about_documents(index: Index, gathered: Gathered, said: phrasing.Said, request: str, draft: str) -> bool:
+def _is_about_documents(index: Index, gathered: Gathered, said: phrasing.Said, request: str, draft: str) -> bool | None:
+    """None where that hangs on a draft that is not written yet."""
     if phrasing.asks_to_make_or_advise(request):
         return False
     if said.asks and (gathered.binding or len(said.pasted) >= PAGE_CHARS):
@@ -97,7 +105,7 @@ def _is_about_documents(index: Index, gathered: Gathered, said: phrasing.Said, r
     remarks = Index([each for each in short if said.asks and phrasing.informs(each.text)])
     indexes = [each for each in (index, remarks) if each.passages]
     claims = [claim.text for claim in split_claims(draft)[:CLAIMS_COMPARED]] if indexes else []
-    return any(bears_on(each, request, claims) for each in indexes)
+    return any(bears_on(each, request, claims) for each in indexes) or (None if indexes and not draft else False)
 
 
 async def _triage(asker: Asker, earlier: Sequence[BaseMessage], index: Index, text: str) -> Verdict:

@@ -120,7 +120,8 @@ def compile_gate(config: Config, method: Method, log: Log | None = None, *, for_
         traces |= {"planner": planning} if planning.stopped else {}
         evidence = Evidence(task.question, task.draft or None, _signals(state), traces, planning.plan)
         decision = abstain(method_for(state), evidence, config.model.name, config.options)
-        describe(await worded(decision.stamp(Allowance.current().seconds), config.abstain_message))
+        allowance = Allowance.current()
+        describe(await worded(decision.stamp(allowance.seconds, allowance.decision_id), config.abstain_message))
         record(log, decision, task)
         return {"decision": decision.model_dump()}
 

@@ -18,11 +18,15 @@ _current: ContextVar["Allowance | None"] = ContextVar("allowance", default=None)
 
 @dataclass(eq=False)
 class Allowance:
-    """`worked` has, for each check, when its work began and ended, in nanoseconds since the epoch."""
+    """`worked` has, for each check, when its work began and ended, in nanoseconds since the epoch.
+
+    `decision_id` is given where a reply has already gone out under it.
+    """
 
     limits: Limits = field(default_factory=Limits)
     began: float = field(default_factory=time.monotonic)
     worked: dict[str, tuple[int, int]] = field(default_factory=dict)
+    decision_id: str | None = None
 
     def __post_init__(self) -> None:
         self._budget = Budget(max_cost=self.limits.max_cost)

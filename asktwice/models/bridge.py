@@ -64,14 +64,18 @@ def start_thread(work: Callable[[], object], name: str) -> None:
         raise AskTwiceError("No thread could be started. Raise the process's limit on threads or memory.") from error
 
 
-def on_background_loop(coroutine: Coroutine[Any, Any, T]) -> Future[T]:
+def background_loop() -> asyncio.AbstractEventLoop:
     process = _processes[-1]
     with process.lock:
         if process.loop is None:
             loop = asyncio.new_event_loop()
             start_thread(loop.run_forever, "asktwice-loop")
             process.loop = loop
-    return asyncio.run_coroutine_threadsafe(coroutine, process.loop)
+    return process.loop
+
+
+def on_background_loop(coroutine: Coroutine[Any, Any, T]) -> Future[T]:
+    return asyncio.run_coroutine_threadsafe(coroutine, background_loop())
 
 
 def run_blocking(coroutine: Coroutine[Any, Any, T]) -> T:

@@ -13,6 +13,7 @@ from asktwice.errors import CallError
 from asktwice.matching import declines
 from asktwice.models.allowance import Allowance
 from asktwice.models.bridge import call_function
+from asktwice.models.memo import once
 from asktwice.models.model import Model
 from asktwice.models.request import Request
 from asktwice.nodes.config import Config, Scorer
@@ -165,9 +166,8 @@ class Asker:
 
     async def _said(self, request: Request, model: Model) -> str:
         options = self.config.options
-        call = await Allowance.current().spend(
-            partial(model.call, request, timeout=options.timeout, retries=options.retries)
-        )
+        send = partial(model.call, request, timeout=options.timeout, retries=options.retries)
+        call = await once((model, request), partial(Allowance.current().spend, send))
         self.trace.calls.append(call)
         if call.finish == "refusal":
             raise Declined(call.reply)

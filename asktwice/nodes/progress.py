@@ -30,6 +30,15 @@ def relay(route: str | None = None) -> Iterator[None]:
         _outer.reset(token)
 
 
+@contextmanager
+def muted() -> Iterator[None]:
+    token = _outer.set((lambda _: None, None))
+    try:
+        yield
+    finally:
+        _outer.reset(token)
+
+
 def _writer() -> StreamWriter | None:
     try:
         return _outer.get()[0] or get_stream_writer()

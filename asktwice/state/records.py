@@ -196,8 +196,8 @@ class Decision(BaseModel):
     time: str | None = None
     seconds: float | None = None
 
-    def stamp(self, seconds: float) -> Self:
+    def stamp(self, seconds: float, given_id: str | None = None) -> Self:
         """Give it a unique id, the time in UTC, and how long it took."""
-        self.id, self.seconds = uuid4().hex, round(seconds, 4)
+        self.id, self.seconds = given_id or uuid4().hex, round(seconds, 4)
         self.time = datetime.now(UTC).isoformat(timespec="milliseconds")
         return self

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import time
 from typing import Any
 
 from langchain.agents import create_agent
@@ -22,7 +23,7 @@ ASKED, RIGHT, WRONG = "How long do refunds take?", "Refunds take 45 days.", "Ref
 
 
 class AgentModel(BaseChatModel):
-    """Gives its replies in turn, and fails if it is asked once too often."""
+    """Gives its replies in turn, and fails if it is asked once too often. A function gives its reply late."""
 
     replies: list[Any]
     heard: list[Any] = Field(default_factory=list)
@@ -37,6 +38,7 @@ class AgentModel(BaseChatModel):
     def _next(self, messages):
         self.heard.append(messages)
         reply = self.replies.pop(0)
+        reply = reply() if callable(reply) else reply
         return AIMessage(reply) if isinstance(reply, str) else reply
 
     def _generate(self, messages, stop=None, run_manager=None, **kwargs):
@@ -48,6 +50,25 @@ class AgentModel(BaseChatModel):
             {"name": each["name"], "id": each["id"], "args": json.dumps(each["args"])} for each in reply.tool_calls
         ]
         yield ChatGenerationChunk(message=AIMessageChunk(reply.content, tool_call_chunks=calls))
+
+
+class WordModel(AgentModel):
+    """Streams a word at a time, and calls `pause` before the last."""
+
+    pause: Any = bool
+
+    def _stream(self, messages, stop=None, run_manager=None, **kwargs):
+        *words, last = self._next(messages).text.split(" ")
+        yield from (ChatGenerationChunk(message=AIMessageChunk(f"{word} ")) for word in words)
+        self.pause()
+        yield ChatGenerationChunk(message=AIMessageChunk(last))
+
+
+def until(condition):
+    end = time.monotonic() + 30
+    while not condition():
+        assert time.monotonic() < end, "It never happened."
+        time.sleep(0.005)
 
 
 def call(name, **args):

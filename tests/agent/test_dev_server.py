@@ -1,5 +1,7 @@
 """The real `langgraph dev`, started once, with a loopback server as its model."""
 
+import ast
+import asyncio
 import json
 import os
 import shutil
@@ -14,12 +16,18 @@ from pathlib import Path
 import httpx
 import pytest
 from langgraph_sdk import get_sync_client
+from mcp import Client
 
 from asktwice.graphs.regimes import REGIMES
 from tests.agent.hosts import ASKED, POLICY, RIGHT, WRONG
 from tests.support import QUESTION, Response, Script, Server
 
 ROOT = Path(__file__).parents[2]
+
+
+def lenient_policy(model):
+    """It answers whatever the doubt."""
+    return POLICY_HERE
 
 
 def wait_until_up(process, url, log):
@@ -40,11 +48,13 @@ def served(tmp_path_factory):
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
     with Server() as models, (folder / "log").open("w") as log:
+        lenient_policy(models.model()).write(folder / "lenient.json")
         env = {
             **{name: value for name, value in os.environ.items() if not name.endswith("_API_KEY")},
             "PYTHONPATH": str(ROOT),
             "ASKTWICE_MODEL": models.model(),
             "ASKTWICE_SERVED_MODELS": f"{models.model('google', 'second')}, openai:keyless",
+            "ASKTWICE_SERVED_POLICIES": str(folder / "lenient.json"),
             "LANGGRAPH_CLI_NO_ANALYTICS": "1",
             "LANGGRAPH_NO_VERSION_CHECK": "true",
             "LANGSMITH_TRACING": "false",
@@ -68,17 +78,27 @@ def test_the_dev_server_serves_every_graph(served):
     each_pause_names_the_next_nodes(*served)
     chat_streams_no_draft(*served)
     runs_choose(*served)
+    an_assistant_keeps_its_policy_and_wording(*served)
+    an_mcp_client_gets_no_withheld_answer(*served)
 
 
 def graphs_are_listed_and_drawn(client, models):
     assistants = {each["graph_id"]: each["assistant_id"] for each in client.assistants.search(limit=50)}
-    assert set(assistants) == {"gate", "chat", *REGIMES}
+    assert set(assistants) == {"gate", "chat", "answer", *REGIMES}
     subgraphs = client.assistants.get_subgraphs(assistants["gate"], recurse=True)
     assert set(subgraphs) >= {"direct", "decomposed", "decomposed|assistive", "grounded_drafted", "claims_drafted"}
     drawn = client.assistants.get_graph(assistants["chat"], xray=True)
     assert "gate:decomposed:assistive:answer_plan" in {node["id"] for node in drawn["nodes"]}
     schemas = client.assistants.get_schemas(assistants["gate"])
-    assert list(schemas["context_schema"]["properties"]) == ["model", "method", "judge", "verifier", "doubted"]
+    assert list(schemas["context_schema"]["properties"]) == [
+        "model",
+        "method",
+        "judge",
+        "verifier",
+        "doubted",
+        "policy",
+        "abstain_message",
+    ]
     for form in ("input_schema", "context_schema"):
         assert all(field["description"] for field in schemas[form]["properties"].values())
     assert models.url not in json.dumps(schemas)
@@ -145,3 +165,28 @@ def runs_choose(client, models):
     assert client.runs.wait(None, "factored", input=given)["trace"]["answer"] == "Dublin"
     with pytest.raises(Exception, match="OPENAI_API_KEY is not set"):
         client.runs.wait(None, "gate", input=given, context={"model": "openai:keyless"})
+
+
+def an_assistant_keeps_its_policy_and_wording(client, models):
+    def decide(**context):
+        models.script = Script("Lyon", "Paris")
+        assistant = client.assistants.create("gate", context=context)["assistant_id"]
+        return client.runs.wait(None, assistant, input={"question": QUESTION})["decision"]["text"]
+
+    assert decide(abstain_message="Je ne sais pas.") == "Je ne sais pas."
+    assert decide(policy="lenient") == "Lyon"
+    with pytest.raises(Exception, match="does not offer that policy. Choose from: lenient"):
+        decide(policy="../other.json")
+
+
+def an_mcp_client_gets_no_withheld_answer(client, models):
+    async def ask(script):
+        models.script = script
+        async with Client(str(client.http.client.base_url.join("/mcp"))) as mcp:
+            (tool,) = (each for each in (await mcp.list_tools()).tools if each.name == "answer")
+            assert tool.input_schema["required"] == ["question"]
+            return (await mcp.call_tool("answer", {"question": QUESTION})).content[0].text
+
+    assert ast.literal_eval(asyncio.run(ask(Script())))["decision"]["text"] == "Dublin"
+    withheld = asyncio.run(ask(Script("Lyon", "Paris")))
+    assert "I don't know." in withheld and "Lyon" not in withheld and "Paris" not in withheld

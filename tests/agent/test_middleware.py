@@ -2,12 +2,13 @@ import pytest
 from langchain.agents import create_agent
 from langchain.agents.middleware import wrap_model_call
 from langchain.agents.structured_output import ProviderStrategy, ToolStrategy
+from langchain_core.callbacks import UsageMetadataCallbackHandler, get_usage_metadata_callback
 from langchain_core.messages import AIMessage
 from langchain_core.tools import ToolException, tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 
-from asktwice import AskTwiceError
+from asktwice import AskTwiceError, flush
 from asktwice.agent import AbstainMiddleware, as_tool
 from tests.agent.hosts import THREAD, AgentModel, call, gate_of, mark, run, says, stream
 from tests.support import QUESTION, Script
@@ -164,3 +165,31 @@ def test_approved_structured_output_is_restored():
     agent = agent_of([call("City", city="Lyon")], response_format=ToolStrategy(CITY), on_abstain="interrupt")
     assert run(agent, says(), False)["structured_response"] is None
     assert run(agent, Command(resume="approve"), False)["structured_response"] == {"city": "Lyon"}
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+def test_a_review_outlasts_further_messages_and_is_recorded(is_async):
+    heard = []
+    script = Script("Lyon", "Paris", {"triage": "FACT: Where did the author of Dracula die?"})
+    agent = agent_of(
+        ["Lyon", "Hello!", "Nice"], script, on_abstain="interrupt", on_decision=heard.append, every_turn=True
+    )
+    for text in (QUESTION, "Hello", "and where did he die?"):
+        assert run(agent, says(text), is_async)["__interrupt__"][0].value["decision"]["draft"] == "Lyon"
+    assert run(agent, Command(resume="approve"), is_async)["__interrupt__"][0].value["decision"]["draft"] == "Nice"
+    sent = stream(agent, Command(resume={"text": "London"}), is_async, stream_mode="messages")
+    assert [message.text for message, _ in sent if message.type != "remove"] == ["Lyon", "London"]
+    done = agent.get_state(THREAD)
+    replies = [(each.text, mark(each).get("review")) for each in done.values["messages"][1::2]]
+    assert (replies, done.next) == ([("Lyon", "approved"), ("Hello!", None), ("London", "edited")], ())
+    flush()
+    assert [each.status for each in heard] == ["abstained", "unchecked", "abstained", "approved", "edited"]
+    assert [each.about for each in heard[3:]] == [heard[0].id, heard[2].id]
+
+
+def test_the_hosts_callbacks_see_the_agents_own_call():
+    with get_usage_metadata_callback() as counted:
+        usage = {"input_tokens": 5, "output_tokens": 1, "total_tokens": 6}
+        reply = AIMessage("Lyon", usage_metadata=usage, response_metadata={"model_name": "agent"})
+        agent_of([reply]).invoke(says(), {**THREAD, "callbacks": [own := UsageMetadataCallbackHandler()]})
+    assert own.usage_metadata["agent"] == counted.usage_metadata["agent"] == usage

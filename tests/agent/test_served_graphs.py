@@ -20,7 +20,7 @@ def no_settings(monkeypatch):
 
 def test_langgraph_json_serves_the_gate_the_chat_and_every_regime():
     graphs = json.loads((Path(__file__).parents[2] / "langgraph.json").read_text())["graphs"]
-    assert list(graphs) == ["gate", "chat", *REGIMES]
+    assert list(graphs) == ["gate", "chat", "answer", *REGIMES]
     for name, entry in graphs.items():
         assert pkgutil.resolve_name(entry) is getattr(served, name.replace("-", "_"))
         assert pkgutil.resolve_name(entry.replace("agent.dev_server", "graphs.served")) is pkgutil.resolve_name(entry)

@@ -39,10 +39,11 @@ ON CONFLICT (model, dataset, kind, name) DO UPDATE SET questions = questions + 1
 """
 _CHOOSE = "CREATE TEMP TABLE gone AS SELECT id FROM events WHERE at < ? OR id IN (SELECT value FROM json_each(?))"
 _FORGET = (
+    """UPDATE labels
+    SET questions = questions - (SELECT count(*) FROM results WHERE label = labels.label AND id IN gone)""",
     "DELETE FROM results WHERE id IN gone",
     "DELETE FROM items WHERE id IN gone",
     "DELETE FROM events WHERE id IN gone",
-    "UPDATE labels SET questions = (SELECT count(*) FROM results WHERE label = labels.label)",
     "DELETE FROM labels WHERE questions = 0",
 )
 
@@ -113,6 +114,7 @@ def forget(folder: str | Path, *, ids: Sequence[str] = (), before: datetime | No
     folder = Path(folder).expanduser().absolute()
     path, ids = folder / FILE_NAME, [ids] if isinstance(ids, str) else ids
     no_log = InputError(f"There is no decision log in {folder}. Name the folder that the gate was given as `log`.")
+    wait_for("checks", BUSY_SECONDS)
     wait_for("rows", BUSY_SECONDS)
     if not path.is_file():
         raise no_log

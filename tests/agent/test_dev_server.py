@@ -19,6 +19,7 @@ from langgraph_sdk import get_sync_client
 from mcp import Client
 
 from asktwice.graphs.regimes import REGIMES
+from asktwice.state.policy import Curve, Policy, Trial
 from tests.agent.hosts import ASKED, POLICY, RIGHT, WRONG
 from tests.support import QUESTION, Response, Script, Server
 
@@ -27,7 +28,9 @@ ROOT = Path(__file__).parents[2]
 
 def lenient_policy(model):
     """It answers whatever the doubt."""
-    return POLICY_HERE
+    curve, tested = Curve(intercept=0, slope=1), Trial(questions=1, answered=1, wrong=0)
+    fitted = {"curve": curve, "datasets": [], "seed": 0, "fitted_on": 1, "tested_on": tested}
+    return Policy(model=model, method="dba-a", max_error=0.5, confidence=0.9, answer_up_to=1, **fitted)
 
 
 def wait_until_up(process, url, log):
@@ -175,7 +178,7 @@ def an_assistant_keeps_its_policy_and_wording(client, models):
 
     assert decide(abstain_message="Je ne sais pas.") == "Je ne sais pas."
     assert decide(policy="lenient") == "Lyon"
-    with pytest.raises(Exception, match="does not offer that policy. Choose from: lenient"):
+    with pytest.raises(Exception, match=r"does not offer that policy\. Choose from: lenient"):
         decide(policy="../other.json")
 
 

@@ -3,11 +3,13 @@
 import json
 import re
 import runpy
+import shlex
 from pathlib import Path
 
+import openpyxl
 import pytest
 
-from tests.support import Script, Server
+from tests.support import QUESTION, Script, Server
 from tests.support.server import completion
 
 ROOT = Path(__file__).parents[1]
@@ -71,3 +73,38 @@ def test_a_pages_python_blocks_run_in_order(page, script):
         # Padded, so that a traceback gives the page's own line numbers.
         exec(compile("\n" * text.count("\n", 0, block.start(1)) + block[1], str(ROOT / page), "exec"), names)
     assert bool(script.seen) == bool(blocks)
+
+
+def test_the_rollout_page_leads_from_shadow_mode_to_an_enforced_policy(script, cli):
+    script.replies["triage"] = None
+    names, said = {}, []
+
+    def reply(draft):
+        script.replies["other"] = draft
+        return names["agent"].invoke({"messages": [{"role": "user", "content": QUESTION}]})["messages"][-1].text
+
+    def fill(file):
+        book = openpyxl.load_workbook(file)
+        for _, _, draft, _, correct in list(book.active)[1:]:
+            correct.value = "Yes" if draft.value == "Dublin" else "no "
+        book.save(file)
+
+    page = (ROOT / "docs" / "rollout.md").read_text("utf-8")
+    for at, (language, code) in enumerate(re.findall(r"^```(\w+)\n(.*?)^```", page, re.M | re.S)):
+        if language == "python":
+            exec(code, names)
+        for line in code.splitlines() if language == "sh" else ():
+            status, printed, complaint = cli(*shlex.split(line)[1:])
+            assert status == 0, complaint
+            said.append(" ".join(printed.split()))
+            if "--sample" in line:
+                fill(line.split()[-1])
+        if at == 0:
+            traffic = ["Dublin"] * 44 + ["London"] * 5
+            assert list(map(reply, traffic)) == traffic
+            names["flush"]()
+    before, _, labelled, after, calibrated, enforced = said
+    assert "checked 50, and would have withheld 5" in before and "45 right and 5 wrong" in labelled
+    assert "stops 5 of 5 wrong answers" in after and "at most 10% of its answers are wrong" in calibrated
+    assert "are like those that the policy was made on" in enforced
+    assert (reply("Dublin"), reply("London")) == ("Dublin", "I don't know.")

@@ -103,6 +103,7 @@ def test_the_gate_that_logged_last_is_calibrated_with_its_rows_under_any_policy(
     label_sample(log, 220)
     policy = calibrate(log, max_error=0.1)
     assert (size(policy), policy.answer_up_to, policy.version, caplog.text) == (220, 0.4, 1, "")
+    assert [point["doubt"] for point in read_run(log).figures()["risk_coverage"][0]["points"]] == [0.1, 0.4, 0.9]
     log_turns(gate_on(log, max_tokens=99), USUAL * 6, day=4)
     label_sample(log, 280)
     assert size(calibrate(log, max_error=0.2)) == 60 and "Left out" in caplog.text
@@ -118,6 +119,8 @@ def test_an_auto_gate_takes_the_policy_of_its_log_and_goes_on_choosing(method, c
     flush()
     label_sample(tmp_path / "log", 16, right=lambda row: True)
     policy = calibrate(tmp_path / "log", max_error=0.5, method=method)
+    (target,) = read_run(tmp_path / "log").figures(max_error=0.5)["target"]
+    assert (target["method"], target["n"], target["tested"]) == ("auto", 16, 1)
     for named in (None, "auto"):
         gate = gate_on(tmp_path / "log", named, verifier="rules", policy=policy)
         ruled = [gate.invoke(task)["decision"] for task in tasks]

@@ -10,8 +10,8 @@ from asktwice.evals.calibration.fair import Fair, fair_rows
 from asktwice.evals.calibration.sample import DECLINED, Key, Sample, identity
 from asktwice.evals.metrics import Figures, abstention_figures, by_group, regime_figures
 from asktwice.evals.redecide import find_sources, redecide
-from asktwice.graphs.methods import METHODS
-from asktwice.nodes.decision_rules import DRAFT
+from asktwice.graphs.methods import METHODS, method_named
+from asktwice.nodes.decision_rules import AUTO, DRAFT
 from asktwice.state.policy import Policy
 from asktwice.state.records import Decision
 from asktwice.store import Label, Result, Row, Store
@@ -32,11 +32,17 @@ class Run:
     @cached_property
     def rows(self) -> pd.DataFrame:
         """Every result. Flags that may be unknown are 1, 0 or NaN. A trimmed or marked draft counts as withheld."""
-        edited = self.edited
-        rows = self.store.rows()
+        edited, own = self.edited, self._own_doubts()
+        rows = (row._replace(doubt=own[row.id]) if row.id in own else row for row in self.store.rows())
         return _frame(
             row._replace(status="abstained") if edited and (row.label, row.id) in edited else row for row in rows
         )
+
+    def _own_doubts(self) -> dict[str, float | None]:
+        """A gate with a policy logs probabilities, which cannot be ranked among its earlier doubts."""
+        labels = [series.label for series in self.store.series() if "policy" in series.settings]
+        results = (result for label in labels for result in redecide(self.store, label, method_named(label.name)))
+        return {result.id: result.record.doubt for result in results if isinstance(result.record, Decision)}
 
     @cached_property
     def edited(self) -> set[tuple[Label, str]]:
@@ -89,6 +95,12 @@ class Run:
         for name, fair in self.fair.items():
             places = pd.MultiIndex.from_frame(rows[["dataset", "id"]])
             rows = rows[(rows["model"] != name) | places.isin(list(fair.places))]
+        # The methods that a logging gate chose are calibrated together.
+        chose = rows["dataset"].isin(
+            [series.label.dataset for series in self.store.series() if series.settings.get(AUTO)]
+        )
+        if rows["method"][chose].nunique() > 1:
+            rows = rows.assign(method=rows["method"].mask(chose, AUTO))
         declined = rows["answer"].isna() | rows["signals"].map(lambda signals: DRAFT in signals).astype(bool)
         rows = rows.assign(doubt=rows["doubt"].mask(declined, DECLINED), wrong=rows["correct"] == 0)
         datasets = rows["dataset"].unique()

@@ -19,8 +19,8 @@ from asktwice.evals.report.sections import (
 )
 
 SECTIONS: dict[str, Callable[[Run], Section]] = {
-    "traffic": traffic.build,
     "drift": drift.build,
+    "traffic": traffic.build,
     "summary": summary.build,
     "target": target.build,
     "detection": detection.build,

@@ -21,7 +21,9 @@ def build(run: Run) -> Section:
         models = run.decisions.groupby("model", sort=False)
         several = len(run.decisions.drop_duplicates(list(CELL))) > 1
         title = "Each method, over all models and datasets" if several else "Each method"
-        blocks += [Prose(text, lead=True) for text in _findings(run.decisions, pooled)]
+        # A log's methods got different turns, so they are no rivals.
+        rivals = [{**abstention_figures(run.decisions), "method": "The gate"}] if run.store.is_log else pooled
+        blocks += [Prose(text, lead=True) for text in _findings(run.decisions, rivals)]
         if picked := sum(fair.left_out for fair in run.fair.values()):
             warning = (
                 "no part of a whole random sample, so the shares of wrong answers may be far from those of the rest"

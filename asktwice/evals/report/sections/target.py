@@ -8,6 +8,7 @@ from asktwice.evals.calibration.sample import DECLINED, Sample
 from asktwice.evals.metrics import Figures
 from asktwice.evals.report.blocks import Block, Prose, Section, Table, number
 from asktwice.evals.report.run import REDECIDED, Run, distinct, where
+from asktwice.nodes.decision_rules import AUTO
 
 _NOTE = (
     "Both columns are shares of questions answered, with the threshold re-decided from stored doubt. Observed is the "
@@ -49,6 +50,7 @@ def _measure(run: Run, model: str, method: str, sample: Sample, target: float) -
     split = Split.of(sample, seed=0)
     limit = split.limit(target, CONFIDENCE)
     stored = where(run.abstention, model=model, method=method)
+    stored = stored or where(run.abstention, model=model) * (method == AUTO)
     cells = [cell for cell in (*stored, *where(run.redecided_figures, model=model, method=method)) if cell["n"]]
     return {
         "model": model,

@@ -80,7 +80,7 @@ def _findings(total: Figures) -> list[str]:
         text += f" Shadow mode let {passed:,} of those through." * (0 < passed < doubted)
         text += f" The check failed on {total['errors']:,}." * bool(total["errors"])
         text += f" A check took {total['median_seconds']:.2f} s at the median"
-        text += "" if total["cost"] is None else f", and all cost {dollars(total['cost'])}"
+        text += "" if total["cost"] is None else f", and the gate spent {dollars(total['cost'])} in all"
     reviews = ", ".join(f"{total[name]:,} {name}" for name in _REVIEWS)
     return [f"{text}.", *[f"People reviewed {count(total['reviews'], 'draft')}: {reviews}."] * bool(total["reviews"])]
 

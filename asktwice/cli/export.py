@@ -35,7 +35,6 @@ def command(
     from asktwice.evals.export import FORMATS
     from asktwice.evals.labelling.sheet import SHEETS, write_sample
     from asktwice.store import Kind, Store
-    from asktwice.store.verdicts import record
 
     if regimes and probes:
         raise InputError("--regimes and --probes have different columns. Export one at a time.")
@@ -58,11 +57,11 @@ def command(
             if sample is not None:
                 write_sample(store, form, file, sample, seed)
                 return
-            if store.is_log:  # These rows are a whole log, however many follow them.
-                with suppress(AskTwiceError):  # A read-only folder is still exported.
-                    record(store.path, until=store.log_end())
             kind: Kind = "probe" if probes else "method" if "method" in kinds and not regimes else "regime"
             FORMATS[form](store, kind, file)
+        if store.is_log:  # These rows are a whole log, however many follow them.
+            with suppress(AskTwiceError):  # A read-only folder is still exported.
+                store.note(whole=True)
 
 
 def _opened(out: Path | None) -> AbstractContextManager[TextIO]:

@@ -4,7 +4,7 @@ import json
 import os
 import sqlite3
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -15,7 +15,7 @@ from asktwice.state.records import Call
 from asktwice.store.database import FILE_NAME, connect, explained, no_run
 from asktwice.store.items import read_item
 from asktwice.store.records import RECORDS, Grade, Kind, Label, Result, Row, Series
-from asktwice.store.verdicts import VERDICT, Draft, Place, subject
+from asktwice.store.verdicts import VERDICT, Draft, Place, record, subject
 
 # CROSS JOIN fixes the order of the loops, so that rows come off the indexes in order and nothing is sorted.
 _RESULTS = """
@@ -104,9 +104,9 @@ class Store:
     ) -> Iterator[Result]:
         """Each result that matches, with its whole decision, trace or finding."""
         for label, found in self._matching(_RESULT, kind, model, dataset, name, item_id):
-            own_id, record, verdict, correct, grade_error, consistent = found
+            own_id, text, verdict, correct, grade_error, consistent = found
             grade = _grade(verdict, correct, grade_error)
-            yield Result(label, own_id, RECORDS[label.kind].model_validate_json(record), grade, _flag(consistent))
+            yield Result(label, own_id, RECORDS[label.kind].model_validate_json(text), grade, _flag(consistent))
 
     def results_of(self, label: Label) -> Iterator[Result]:
         return self.results(label.kind, model=label.model, dataset=label.dataset, name=label.name)
@@ -132,6 +132,13 @@ class Store:
         query = "SELECT until FROM batches WHERE until NOT NULL ORDER BY until"
         for ends in list(self._select(query)) if self._has("batches") else ():
             yield set(self._select("SELECT dataset, id FROM items WHERE position <= ?", ends))
+
+    def note(self, verdicts: Mapping[Draft, bool] = {}, sample: Iterable[Place] = (), *, whole: bool = False) -> None:
+        """Store verdicts, a sample, or that a log was seen `whole`. It waits for no run, and ends the snapshot."""
+        until = self.log_end() if whole else None
+        with explained(self.path):
+            self._db.commit()
+            record(self._db, verdicts, sample, until)
 
     @property
     def is_log(self) -> bool:

@@ -4,12 +4,10 @@ They stand beside the results, which a rerun replaces. A verdict holds for as lo
 """
 
 import json
+import sqlite3
 from collections.abc import Iterable, Mapping
-from contextlib import closing
-from pathlib import Path
 from typing import NamedTuple
 
-from asktwice.store.database import connect, explained
 from asktwice.store.items import short_digest
 
 # A dataset and an id.
@@ -43,12 +41,9 @@ def subject(item: str, draft: str | None) -> str:
     return short_digest(json.dumps([asked["question"], asked["choices"], asked.get("context"), draft]))
 
 
-def record(
-    path: Path, *, verdicts: Mapping[Draft, bool] = {}, sample: Iterable[Place] = (), until: int | None = None
-) -> None:
-    """Store all of it or none. It waits for no run, and gates can go on logging."""
-    with explained(path), closing(connect(path, create=False)) as db, db:
-        db.create_function("subject", 2, subject)
+def record(db: sqlite3.Connection, verdicts: Mapping[Draft, bool], sample: Iterable[Place], until: int | None) -> None:
+    """Store all of it or none."""
+    with db:
         db.execute("BEGIN IMMEDIATE")
         for statement in _TABLES:
             db.execute(statement)

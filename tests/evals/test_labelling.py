@@ -1,6 +1,8 @@
 import json
+import shutil
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 
 import openpyxl
 import pytest
@@ -166,3 +168,13 @@ def test_an_exported_log_is_run_again_on_its_own_drafts(form, tmp_path, cli):
     columns = ["id", "draft", "context", "status", "gold"]
     assert again[columns].equals(read_run(tmp_path / "log").decisions[columns])
     assert not script.asked("direct")
+
+
+def test_a_run_of_the_first_release_takes_a_verdict_and_keeps_the_rest(tmp_path):
+    folder = shutil.copytree(Path(__file__).parents[1] / "stored" / "v1", tmp_path / "v1")
+    before = read_run(folder).decisions
+    first = before.iloc[0]
+    give(folder, {"id": first["id"], "correct": not first["correct"]})
+    after = read_run(folder).decisions
+    assert list(after["correct"] != before["correct"]) == list(before["id"] == first["id"])
+    assert after.drop(columns="correct").equals(before.drop(columns="correct"))

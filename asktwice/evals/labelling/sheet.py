@@ -14,7 +14,7 @@ from asktwice.evals.export import cell, json_line, mark_as_utf8
 from asktwice.files import writing
 from asktwice.store import Row, Store
 from asktwice.store.items import short_digest
-from asktwice.store.verdicts import Draft, record
+from asktwice.store.verdicts import Draft
 
 logger = logging.getLogger(__name__)
 
@@ -59,7 +59,7 @@ def write_sample(store: Store, form: str, out: TextIO, size: int, seed: int) -> 
             row |= {"dataset": draft.dataset, "model": drafts[draft][0].model, "method": drafts[draft][0].name}
     if not any(row["choices"] for row in rows):
         rows = [{name: value for name, value in row.items() if name != "choices"} for row in rows]
-    record(store.path, sample=drawn)
+    store.note(sample=drawn)
     SHEETS[form](rows, out)
     return len(rows)
 

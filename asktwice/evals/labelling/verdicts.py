@@ -20,7 +20,7 @@ from asktwice.evals.labelling.sheet import drafts_of
 from asktwice.matching import compare, guess_correct
 from asktwice.nodes.replies import find_choice
 from asktwice.store import Store
-from asktwice.store.verdicts import Draft, record
+from asktwice.store.verdicts import Draft
 
 logger = logging.getLogger(__name__)
 
@@ -52,7 +52,7 @@ def label(folder: str | Path, file: str | Path) -> Labelled:
             reader = _Reader(store)
             verdicts, blank = reader.read(read_table(path, {"question": "id"}))
         before = store.verdicts()
-        record(store.path, verdicts=verdicts, until=store.log_end())
+        store.note(verdicts, whole=True)
     changed = [draft.id for draft, correct in verdicts.items() if before.get(draft, correct) != correct]
     for ids, what in (
         (changed, "These had the opposite label, which is replaced"),

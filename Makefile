@@ -19,6 +19,10 @@ demo: install
 	$(BIN)/asktwice ask $(DEMO) "What is the capital of the country where Machu Picchu stands?"
 	@echo
 	$(BIN)/asktwice ask $(DEMO) "In which city was the composer of the opera Peter Grimes born?"
+	@echo
+	$(BIN)/asktwice ask $(DEMO) "How long does a refund take?" --context examples/shop.txt
+	@echo
+	$(BIN)/asktwice ask $(DEMO) "How long does a refund take?" --context examples/shop.txt --draft "Refunds are paid within 30 days."
 
 test: install
 	$(BIN)/pytest --numprocesses 2 --dist loadfile

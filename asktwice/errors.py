@@ -18,11 +18,16 @@ FaultKind = Literal["call", "cut off", "unreadable", "plan", "plugin", "input", 
 
 
 class CallError(AskTwiceError):
-    """A model or a plug-in gave nothing usable. `message` is safe to show; `detail` may quote a reply."""
+    """A model or a plug-in gave nothing usable. `message` is safe to show; `detail` may quote a reply.
 
-    def __init__(self, message: str, detail: str | None = None, kind: FaultKind = "call") -> None:
+    `retry_after` is set where a provider's rate limit was the cause: the seconds that it asked for, or 0.
+    """
+
+    def __init__(
+        self, message: str, detail: str | None = None, kind: FaultKind = "call", retry_after: float | None = None
+    ) -> None:
         super().__init__(f"{message} ({detail})" if detail else message)
-        self.message, self.detail, self.kind = message, detail, kind
+        self.message, self.detail, self.kind, self.retry_after = message, detail, kind, retry_after
 
 
 def look_up(registry: Mapping[str, T], name: str, kind: str) -> T:

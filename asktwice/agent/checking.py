@@ -87,7 +87,7 @@ def failure(gate: Gate, turn: Turn, fault: Fault) -> Decision:
         status="error",
         text=f"{CHECK_FAILED} {fault.message}" if fault.kind == "input" else CHECK_FAILED,
         reason=sentence([fault.text]),
-        fault=Fault(kind=fault.kind, message=sentence([fault.message])),
+        fault=fault.shown_as(sentence([fault.message])),
         question=turn.question,
         model=config_of(gate).model.name,
         method=method_of(gate).name,

@@ -32,6 +32,7 @@ from asktwice.state.task import MAX_DRAFT_CHARS
 FROM_TOOLS = "The answer rests on tool results."
 UNSEEN = "The answer may rest on something that the check cannot read."
 NOT_SAMPLED = "The turn is not in the sample."
+TOOL_CALL = "The turn is a tool call."
 NO_CLAIM = "The reply states nothing to check."
 
 # From the conversation, system prompt first, to its context. None has the reply checked from memory.

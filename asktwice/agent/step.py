@@ -9,7 +9,7 @@ from langchain_core.messages import AIMessage
 from langgraph.types import Command
 
 from asktwice.agent.checking import KEY, is_edited, reply_of, unchecked
-from asktwice.agent.drafts import Checker, Draft, Outcome
+from asktwice.agent.drafts import TOOL_CALL, Checker, Draft, Outcome
 from asktwice.agent.head_start import HeadStart
 from asktwice.agent.messages import USER, speaker, turn_key
 from asktwice.agent.replies import draft_in, marked, reply_in, with_reply
@@ -31,7 +31,6 @@ Result = Response | ExtendedModelResponse[Any]
 Paused = dict[bytes, HeadStart]
 
 MAX_PAUSED = 1_000
-TOOL_CALL = "The turn is a tool call."
 NOTES = {
     "abstained": "(This answer did not pass a consistency check and may be wrong.)",
     "error": "(This answer is unchecked: the check failed.)",

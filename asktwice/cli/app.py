@@ -7,12 +7,13 @@ from typing import Annotated
 
 import typer
 
-from asktwice.cli import ask, calibrate, export, forget, import_release, label, plan, report, run
+from asktwice.cli import ask, calibrate, export, forget, import_release, label, plan, report, run, serve
 from asktwice.cli.options import Verbose
 from asktwice.errors import AskTwiceError, InputError
 
 COMMANDS: dict[str, Callable[..., None]] = {
     "ask": ask.command,
+    "serve": serve.command,
     "plan": plan.command,
     "run": run.command,
     "export": export.command,

@@ -56,7 +56,7 @@ def command(
     suggest: Annotated[
         bool, typer.Option("--suggest", help="On abstaining, show the unchecked answer that the other routes share.")
     ] = False,
-    abstain_message: Annotated[str | None, typer.Option(help="What to say in place of a withheld answer.")] = None,
+    abstain_message: options.AbstainMessage = None,
     recompose: options.Recompose = True,
     sampling: options.Sampling = None,
     reference_date: options.ReferenceDate = None,
@@ -64,8 +64,8 @@ def command(
     tolerance: options.Tolerance = None,
     max_tokens: options.MaxTokens = None,
     timeout: options.Timeout = None,
-    deadline: Annotated[float | None, typer.Option(metavar="SECONDS", help="Limit on the whole decision.")] = None,
-    max_cost: Annotated[float | None, typer.Option(metavar="USD", help="Limit on what the decision costs.")] = None,
+    deadline: options.Deadline = None,
+    max_cost: options.DecisionCost = None,
     as_json: options.AsJson = False,
     verbose: options.Verbose = False,
 ) -> None:

@@ -54,5 +54,8 @@ Recompose = Annotated[
 Plugin = Annotated[
     list[Path] | None, Option(metavar="FILE", help="A Python file with your own checks or methods. Repeatable.")
 ]
+AbstainMessage = Annotated[str | None, Option(help="What to say in place of a withheld answer.")]
+Deadline = Annotated[float | None, Option(metavar="SECONDS", help="Limit on a whole decision.")]
+DecisionCost = Annotated[float | None, Option(metavar="USD", help="Limit on what a decision costs.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 Verbose = Annotated[bool, Option("--verbose", help="Show the traceback of an error.")]

@@ -6,6 +6,8 @@ import random
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field, replace
 
+from langchain_core.language_models import BaseChatModel
+
 from asktwice.errors import CallError
 from asktwice.models.cache import Cache, key_of
 from asktwice.models.defaults import HOSTED, Defaults
@@ -47,6 +49,7 @@ class Model:
     limiter: Limiter | None = None
     fatal: str | None = None
     owner: str = ""
+    chat: BaseChatModel | None = field(default=None, repr=False)
 
     async def call(self, request: Request, *, timeout: float | None, retries: int) -> Call:
         """The model's reply, or a CallError. The timeout is for each attempt, and starts when it is sent."""
@@ -156,7 +159,8 @@ class Model:
 
     def _error(self, failure: Failure) -> CallError:
         """What a provider says may quote the prompt."""
-        return CallError(f"the model {self.name} {failure.cause}", failure.said or None)
+        wait = (failure.retry_after or 0) if failure.kind == "throttled" else None
+        return CallError(f"the model {self.name} {failure.cause}", failure.said or None, "call", wait)
 
     def _stop(self, failure: Failure) -> CallError:
         self.fatal = str(self._error(failure))

@@ -69,7 +69,7 @@ def _embedded(chat: LocalChatModel) -> Model:
     name = "local" if chat.source == DEFAULT_SOURCE else f"local:{chat.source}"
     file = Path(chat.source).expanduser()
     endpoint = f"local:{file.resolve()}:{file.stat().st_size}" if file.is_file() else f"local:{chat.source}"
-    return Model(name, endpoint, Client(chat, prepare=chat.prepare).attempt, EMBEDDED, free)
+    return Model(name, endpoint, Client(chat, prepare=chat.prepare).attempt, EMBEDDED, free, chat=chat)
 
 
 def _hosted(provider: str, client: Client, name: str | None = None, named_url: str | None = None) -> Model:
@@ -78,4 +78,4 @@ def _hosted(provider: str, client: Client, name: str | None = None, named_url: s
     endpoint = redact(f"{label}@{public_url(url)}" if url else label, client.secrets)
     # A server of the caller's own has its own prices.
     price = list_price(provider.removesuffix("_genai"), name) if name and not named_url else None
-    return Model(endpoint if named_url else label, endpoint, client.attempt, price=price)
+    return Model(endpoint if named_url else label, endpoint, client.attempt, price=price, chat=client.chat)

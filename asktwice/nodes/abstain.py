@@ -98,5 +98,5 @@ def _edit(decision: Decision, claims: list[Claim], *, trimmed: bool) -> list[str
 def _failed(decision: Decision, signal: Signal, evidence: Evidence) -> Decision:
     decision.status, decision.text = "error", reasons.sentence([reasons.failed(signal, evidence, private=False)])
     decision.reason = reasons.sentence([signal.detail or reasons.failed(signal, evidence, private=bool(signal.fault))])
-    decision.fault = Fault(kind=signal.fault.kind if signal.fault else "missing", message=decision.text)
+    decision.fault = (signal.fault or Fault(kind="missing", message="")).shown_as(decision.text)
     return decision

@@ -73,7 +73,7 @@ async def _consult(asker: Asker, prompt: str, read: Callable[[str], bool] = read
     try:
         return await asker.consult(prompt, read, judge, **values)
     except CallError as error:
-        raise CallError(f"the judge failed: {error.message}", error.detail, error.kind) from None
+        raise CallError(f"the judge failed: {error.message}", error.detail, error.kind, error.retry_after) from None
 
 
 async def _own_verdict(asker: Asker, first: str, second: str) -> bool | None:

@@ -67,15 +67,20 @@ class Fault(BaseModel):
     kind: FaultKind = "plugin"
     message: str
     detail: str | None = Field(default=None, exclude_if=lambda detail: detail is None)
+    retry_after: float | None = Field(default=None, exclude_if=lambda seconds: seconds is None)
 
     @classmethod
     def of(cls, error: Exception, plugin: str | None = None, doing: str | None = None) -> "Fault":
         """`plugin` names the user's code that the error came from, and `doing` what failed because of it."""
         if isinstance(error, CallError):
-            return cls(kind=error.kind, message=f"{doing} failed: " * bool(doing) + error.message, detail=error.detail)
+            message = f"{doing} failed: " * bool(doing) + error.message
+            return cls(kind=error.kind, message=message, detail=error.detail, retry_after=error.retry_after)
         if isinstance(error, AskTwiceError) and not plugin:
             return cls(kind="input", message="it cannot go on with this input", detail=str(error))
         return cls(message=f"{plugin} raised {type(error).__name__}", detail=str(error)[:400] or None)
+
+    def shown_as(self, message: str) -> "Fault":
+        return self.model_copy(update={"message": message, "detail": None})
 
     @property
     def text(self) -> str:

@@ -53,7 +53,7 @@ class _Handler(BaseHTTPRequestHandler):
             messages, settings = [turn["parts"][0]["text"] for turn in turns], body.get("generationConfig", {})
         else:
             messages, settings = (
-                [message["content"] or "" for message in body.pop("messages", None) or body["input"]],
+                [str(message.get("content") or "") for message in body.pop("messages", None) or body["input"]],
                 body,
             )
         headers = {name.lower(): value for name, value in self.headers.items()}
@@ -64,7 +64,7 @@ class _Handler(BaseHTTPRequestHandler):
         reply = script.reply(seen)
         if not isinstance(reply, Response):
             reply = (generation if gemini else response if "input" in body else completion)(reply)
-        data = json.dumps(reply.body).encode()
+        data = (reply.body if isinstance(reply.body, str) else json.dumps(reply.body)).encode()
         self.send_response(reply.status)
         for name, value in {
             "Content-Type": "application/json",

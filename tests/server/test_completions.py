@@ -1,0 +1,205 @@
+"""The server, with real clients and a stand-in upstream."""
+
+import json
+import threading
+
+import httpx
+import openai
+import pytest
+from langchain_openai import ChatOpenAI
+
+from asktwice import flush
+from asktwice.server import completions
+from tests.support import QUESTION, Response, Script
+from tests.support.server import completion
+
+ASKED = [{"role": "user", "content": QUESTION}]
+REFUNDS = [
+    {"role": "system", "content": "You help a shop's customers. Refunds take 45 days."},
+    {"role": "user", "content": "How long do refunds take?"},
+]
+CALL = {"id": "c1", "type": "function", "function": {"name": "search", "arguments": '{"query": "refunds"}'}}
+TOOLS = [{"type": "function", "function": {"name": "search", "parameters": {"type": "object"}}}]
+
+
+def says(reply, decomposed="Dublin", **more):
+    return Script(decomposed=decomposed, replies={"other": reply, **more})
+
+
+def create(url, messages=ASKED, **settings):
+    with openai.OpenAI(base_url=url, api_key="the-clients-key", max_retries=0) as client:
+        reply = client.chat.completions.create(model="any", messages=messages, **settings)
+        return list(reply) if settings.get("stream") else reply
+
+
+def text_of(chunks):
+    return "".join(choice.delta.content or "" for chunk in chunks for choice in chunk.choices)
+
+
+def test_a_request_is_forwarded_with_its_parameters_and_usage_counts_the_check(served):
+    script = says("He was born in Dublin.")
+    extra = {"top_k": 5, "api_base": "http://127.0.0.1:1", "asktwice": {"sample": 0}}
+    reply = create(served(script), temperature=0.3, seed=7, extra_body=extra)
+    assert (reply.choices[0].message.content, reply.asktwice["status"]) == ("He was born in Dublin.", "answered")
+    assert reply.usage.total_tokens == 12 * len(script.seen) > 12
+    sent = script.asked("other")[0].settings
+    assert sent.pop("headers")["authorization"] == "Bearer sk-the-providers-key"
+    assert sent == {"model": "test-model", "temperature": 0.3, "seed": 7, "top_k": 5, "path": "/v1/chat/completions"}
+
+
+def test_gemini_is_called_at_its_compatible_address(served):
+    script = says("Dublin")
+    assert create(served(script, provider="google")).asktwice["status"] == "answered"
+    assert script.asked("other")[0].settings["path"] == "/v1beta/openai/chat/completions"
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_nothing_of_a_withheld_reply_is_sent(served, stream):
+    url = served(says(completion("It was Lyon.", reasoning_content="Lyon, I think."), "Paris"))
+    body = httpx.post(f"{url}/chat/completions", json={"messages": ASKED, "stream": stream}).text
+    assert ("I don't know." in body, "abstained" in body, "Lyon" in body, "Paris" in body) == (True, True, False, False)
+
+
+def test_a_stream_has_the_trimmed_reply_the_decision_and_the_usage(served):
+    url = served(says("Refunds take 45 days. Gift cards expire after 90 days."), verifier="rules", doubted="trim")
+    chunks = create(url, REFUNDS, stream=True, stream_options={"include_usage": True})
+    assert (text_of(chunks), chunks[1].asktwice["trimmed"], chunks[2].usage.total_tokens) == (
+        "Refunds take 45 days.",
+        True,
+        12,
+    )
+    assert "Gift" not in str(chunks)
+
+
+@pytest.mark.parametrize(("days", "text"), [(45, "Refunds take 45 days."), (30, "I don't know.")])
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_tool_loop_is_held_to_the_tools_result(served, days, text, stream):
+    script = says([completion(None, "tool_calls", tool_calls=[CALL]), f"Refunds take {days} days."])
+    url, messages = served(script, verifier="rules"), REFUNDS[1:]
+    with openai.OpenAI(base_url=url, api_key="k") as client:
+
+        def step():
+            if not stream:
+                return client.chat.completions.create(model="m", messages=messages, tools=TOOLS).choices[0].message
+            with client.chat.completions.stream(model="m", messages=messages, tools=TOOLS) as events:
+                return events.get_final_completion().choices[0].message
+
+        asked = step()
+        assert (asked.tool_calls[0].id, asked.tool_calls[0].function.arguments) == ("c1", '{"query": "refunds"}')
+        messages += [asked.to_dict(), {"role": "tool", "tool_call_id": "c1", "content": "Refunds take 45 days."}]
+        assert step().content == text
+    assert script.asked("other")[1].settings["tools"] == TOOLS
+
+
+def test_langchain_invokes_and_streams(served):
+    chat = ChatOpenAI(model="m", base_url=served(says("Dublin")), api_key="k")
+    assert chat.invoke(QUESTION).text == "".join(chunk.text for chunk in chat.stream(QUESTION)) == "Dublin"
+
+
+@pytest.mark.parametrize("days", [45, 30])
+def test_structured_output_is_whole_or_refused(served, days):
+    written = json.dumps({"refund_days": days})
+    reply = create(
+        served(says(written), verifier="rules", doubted="mark"), REFUNDS, response_format={"type": "json_object"}
+    )
+    message = reply.choices[0].message
+    assert (message.content, message.refusal) == ((written, None) if days == 45 else (None, "I don't know."))
+
+
+def test_an_image_passes_through_unchecked(served):
+    parts = [
+        {"type": "text", "text": "What is this?"},
+        {"type": "image_url", "image_url": {"url": "data:image/png;base64,AA=="}},
+    ]
+    reply = create(served(script := says("A cat.")), [{"role": "user", "content": parts}])
+    assert (reply.choices[0].message.content, reply.asktwice["status"]) == ("A cat.", "unchecked")
+    assert [seen.last for seen in script.seen] == [str(parts)]
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize(
+    ("purpose", "reply", "status"),
+    [
+        ("other", Response.error(429, "Slow down, sk-the-providers-key", retry_after=7), 429),
+        ("assistive", Response.error(429, "Slow down", retry_after=7), 429),
+        ("other", Response.error(400, "Too long for sk-the-providers-key"), 400),
+        ("other", Response.error(401, "Incorrect key sk-the-provi***"), 502),
+        ("other", Response(200, {"error": {"message": "Overloaded"}}), 502),
+        ("other", Response(200, "<html>Bad gateway</html>"), 502),
+        ("other", completion("Dubl", "abort"), 502),
+        ("assistive", Response.error(500, "Down, on Dublin"), 502),
+    ],
+)
+def test_a_failure_is_an_error_status_with_no_key_and_no_draft(served, monkeypatch, purpose, reply, status, stream):
+    monkeypatch.setattr(completions, "KEEP_ALIVE", 60)
+    with pytest.raises(openai.APIStatusError) as raised:
+        create(served(Script(replies={"other": "Dublin", purpose: reply})), stream=stream)
+    response = raised.value.response
+    assert (response.status_code, response.headers.get("retry-after")) == (status, "7" if status == 429 else None)
+    assert (raised.value.type is not None, "sk-the" in response.text, "Dubl" in response.text) == (True, False, False)
+
+
+def test_a_slow_check_keeps_the_stream_alive_and_its_failure_is_an_error_event(served, monkeypatch):
+    monkeypatch.setattr(completions, "KEEP_ALIVE", 0.01)
+    release = threading.Event()
+    url = served(says("Dublin", assistive=lambda seen: release.wait(60) and Response.error(500, "Down")))
+    with httpx.stream("POST", f"{url}/chat/completions", json={"messages": ASKED, "stream": True}) as response:
+        lines = filter(None, response.iter_lines())
+        assert [next(lines), next(lines)] == [": checking"] * 2
+        release.set()
+        last = [line for line in lines if not line.startswith(":")]
+    assert [json.loads(line.removeprefix("data: "))["error"]["code"] for line in last] == ["check_failed"]
+
+
+def test_shadow_mode_streams_before_the_check_and_logs_it(served, tmp_path, cli):
+    deltas = [({"content": "It was "}, None), ({"content": "Lyon."}, None), ({}, "stop")]
+    events = [{"id": "1", "choices": [{"index": 0, "delta": delta, "finish_reason": end}]} for delta, end in deltas]
+    stream = Response(200, "".join(f"data: {json.dumps(each)}\n\n" for each in events) + "data: [DONE]\n\n")
+    release = threading.Event()
+    script = says([stream, "It was Lyon."], "Paris", plan=lambda seen: release.wait(60) and None)
+    url = served(script, {"shadow": True}, log=tmp_path / "log")
+    chunks, whole = create(url, stream=True), create(url)
+    assert (len(chunks), text_of(chunks), whole.choices[0].message.content) == (3, "It was Lyon.", "It was Lyon.")
+    release.set()
+    assert flush().pending == 0
+    assert cli("export", tmp_path / "log", "--out", tmp_path / "rows.jsonl")[0] == 0
+    rows = (tmp_path / "rows.jsonl").read_text().splitlines()
+    assert [json.loads(row)["status"] for row in rows] == ["abstained"] * 2
+    assert chunks[2].asktwice["id"] in "".join(rows)
+
+
+def test_check_decides_on_a_draft_and_keeps_back_its_own(served):
+    url = served(Script("Lyon", "Paris"), verifier="rules")
+    given = {"question": "How long?", "draft": "Refunds take 30 days.", "context": ["Refunds take 45 days."]}
+    decision = httpx.post(f"{url}/check", json=given).json()
+    assert (decision["status"], decision["claims"][0]["evidence"]["quote"]) == ("abstained", "Refunds take 45 days.")
+    own = httpx.post(f"{url}/check", json={"question": QUESTION, "choices": ["Lyon", "Paris"]})
+    assert (own.json()["status"], "Lyon" in own.text) == ("abstained", False)
+
+
+@pytest.mark.parametrize(
+    ("path", "body", "status", "cause"),
+    [
+        ("chat/completions", {"messages": ASKED, "n": 2}, 400, "`n`"),
+        ("chat/completions", {"messages": []}, 400, "messages"),
+        ("chat/completions", {"messages": [{"role": "wizard", "content": "Hi"}]}, 400, "wizard"),
+        ("chat/completions", "{broken", 400, "JSON"),
+        ("chat/completions", "[" * 50_000, 400, "pars"),
+        ("responses", {"input": "Hi"}, 404, "/v1/responses is not supported"),
+        ("check", {"question": " "}, 400, "question is empty"),
+        ("check", {"question": "Why?", "model": "other"}, 400, "model"),
+    ],
+    ids=range(8),
+)
+def test_what_is_not_supported_is_refused_by_name_before_any_call(served, path, body, status, cause):
+    content, script = body if isinstance(body, str) else json.dumps(body), Script()
+    response = httpx.post(f"{served(script)}/{path}", content=content, headers={"content-type": "application/json"})
+    assert (response.status_code, cause in response.json()["error"]["message"], script.seen) == (status, True, [])
+
+
+def test_models_health_and_the_schema(served):
+    url = served(Script())
+    with openai.OpenAI(base_url=url, api_key="k") as client:
+        assert [model.id for model in client.models.list()] == ["test-model"]
+    assert httpx.get(url.replace("/v1", "/health")).json() == {"status": "ok"}
+    assert "/v1/check" in httpx.get(url.replace("/v1", "/openapi.json")).json()["paths"]

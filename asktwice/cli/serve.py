@@ -3,7 +3,7 @@
 import os
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
@@ -47,7 +47,7 @@ def command(
     verbose: options.Verbose = False,
 ) -> None:
     """Put the gate behind OpenAI's API, and print the base URL."""
-    flags = dict(locals(), log=log or (SHADOW_LOG if shadow else None))
+    flags: dict[str, Any] = dict(locals(), log=log or (SHADOW_LOG if shadow else None))
     if not all(map(find_spec, ("fastapi", "uvicorn"))):
         raise missing_extra("serve", "asktwice serve")
     from asktwice.extend.registry import load_files

@@ -104,9 +104,9 @@ class Remote:
         if status not in _CLIENTS_FAULT:
             said = f"The model failed with HTTP {status}."
             return Refusal(503 if status == 503 else 502, said, "upstream_error", retry_after)
-        said, code = (error.get("message"), error.get("code")) if isinstance(error, dict) else (error, None)
-        said, code = (redact_error(str(each), self._chat, self._url)[:1000] if each else None for each in (said, code))
-        return Refusal(status, said or f"The model refused the request with HTTP {status}.", code, retry_after)
+        parts = (error.get("message"), error.get("code")) if isinstance(error, dict) else (error, None)
+        message, code = (redact_error(str(each), self._chat, self._url)[:1000] if each else None for each in parts)
+        return Refusal(status, message or f"The model refused the request with HTTP {status}.", code, retry_after)
 
 
 class Embedded:

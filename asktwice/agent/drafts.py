@@ -74,8 +74,9 @@ class Checker:
             raise InputError(f"`context` is a function of the messages, not {type(self.context).__name__}.")
         if not isinstance(self.sample, int | float) or not 0 <= self.sample <= 1:
             raise InputError(f"`sample` is the share of turns to check, from 0 to 1, not {self.sample!r:.40}.")
-        if self.head_start is None:  # The embedded model takes one call at a time, so it could only lose.
-            self.head_start = config_of(self.recorder.gate).model.defaults != EMBEDDED
+        if self.head_start is None:
+            # The embedded model takes one call at a time, and a host that passes tool answers expects them to be free.
+            self.head_start = self.check_tool_answers and config_of(self.recorder.gate).model.defaults != EMBEDDED
         self._routes = Routes(self.recorder.gate)
 
     def exemption(self, messages: Sequence[BaseMessage], *reply: BaseMessage) -> str | None:

@@ -47,7 +47,8 @@ class AbstainMiddleware(AgentMiddleware[ReviewState, Any, Any]):
         on_decision: Is handed each decision in full.
         every_turn: `on_decision` is also handed an Event for each unchecked turn and each review.
         sample: The share of turns that are checked.
-        head_start: Sort, plan and run the routes while the agent writes. By default on, but for the embedded model.
+        head_start: Sort, plan and run the routes while the agent writes. By default it is off only with
+            the embedded model or `check_tool_answers=False`.
     """
 
     state_schema = ReviewState

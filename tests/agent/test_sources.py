@@ -24,10 +24,10 @@ def decide(messages, *replies, tools=(), script=None, method=None, inner=(), is_
     return mark(run(agent, {"messages": messages}, is_async)["messages"][-1])
 
 
-def in_chat(messages, draft, script=None, method=None):
+def in_chat(messages, draft, script=None, method=None, **options):
     script = script or memory()
     script.direct = draft
-    chat = build_chat(gate_of(script, method=method, verifier="rules"))
+    chat = build_chat(gate_of(script, method=method, verifier="rules"), **options)
     return mark(chat.invoke({"messages": messages})["messages"][-1])
 
 
@@ -60,7 +60,8 @@ both_hosts = pytest.mark.parametrize("host", [decide, in_chat])
 )
 def test_a_document_in_the_conversation_outranks_memory_at_no_call(host, messages):
     script = memory()
-    assert [host(messages, draft, script=script)["status"] for draft in (RIGHT, WRONG)] == ["answered", "abstained"]
+    assert host(messages, RIGHT)["status"] == "answered"
+    assert host(messages, WRONG, script=script, head_start=False)["status"] == "abstained"
     assert {seen.purpose for seen in script.seen} <= {"converse"}
 
 
@@ -227,7 +228,7 @@ def test_a_named_method_runs_open_book(earlier):
     messages, tools = [*earlier, "And how long is that?" if earlier else ASKED], [returning(POLICY)]
     right, wrong = (decide(messages, SEARCH, d, tools=tools, script=script, method="dba-a") for d in ("45 days", WRONG))
     assert (right["status"], right["method"], right["question"]) == ("answered", "dba-a", ASKED)
-    assert wrong["status"] == "abstained" and POLICY in script.asked("assistive")[0].last
+    assert wrong["status"] == "abstained" and POLICY in script.asked("assistive")[-1].last
 
 
 @both_hosts

@@ -2,7 +2,7 @@
 
 from asktwice.claims.answering import only_declines, still_answers
 from asktwice.claims.doubt import reply_doubt
-from asktwice.claims.facts import Fact, divide, has_several, risk, stated_up_to, unfair, wants_prose
+from asktwice.claims.facts import Fact, divide, has_several, is_reworded, risk, stated_up_to, unfair, wants_prose
 from asktwice.claims.nli import Entailment, verify_by_entailment
 from asktwice.claims.passages import Index
 from asktwice.claims.quotes import find_quote
@@ -17,6 +17,7 @@ __all__ = [
     "divide",
     "find_quote",
     "has_several",
+    "is_reworded",
     "mark",
     "only_declines",
     "reply_doubt",

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from asktwice.claims.quotes import find_quote
 from asktwice.claims.split import split_claims
-from asktwice.claims.terms import read_terms
+from asktwice.claims.terms import NEGATIONS, read_terms
 from asktwice.claims.wording import statement
 from asktwice.state.claims import Claim, Source
 
@@ -21,6 +21,7 @@ _ASIDE = re.compile(
 _ASKS_FOR_A_NAME = re.compile(
     r"(?i)\b(?:who|whom|where|(?:what|which)\b[^?]{0,30}\b(?:city|town|country|capital|name))\b"
 )
+_NEGATION = re.compile(rf"(?i)\b(?:{NEGATIONS.replace(' ', '|')})\b|n['’]t\b")
 _POINTS_BACK = re.compile(r"(?i)\b(?:he|she|him|his|her|its|they|their|it(?=\?)|(?<=^when was )it)\b")
 _POINTS_AT_TEXT = re.compile(r"(?i)\b(?:the|this) (?:text|draft|reply|sentence)\b(?! of)|\baccording to the passage\b")
 _WANTS_PROSE = re.compile(
@@ -82,6 +83,18 @@ def unfair(fact: Fact) -> str | None:
     if _POINTS_AT_TEXT.search(fact.question) or (names_nobody and _POINTS_BACK.search(fact.question)):
         return "did not name what it is about"
     return None
+
+
+def is_reworded(fact: Fact, other: str) -> bool:
+    """Whether another answer has most of the words of one that is a phrase. A name or a number has no such leeway."""
+    asked, ours, theirs = (read_terms(text).words for text in (fact.question, fact.answer, other))
+    ours, theirs = ours - asked, theirs - asked
+    if len(ours - _names(fact.answer)) < 2 or not _numbers(fact.answer) <= _numbers(other):
+        return False
+    names, other_names = _names(fact.answer.partition(" ")[2]) - asked, _names(other.partition(" ")[2]) - asked
+    if (names - theirs and other_names - ours) or bool(_NEGATION.search(fact.answer)) != bool(_NEGATION.search(other)):
+        return False
+    return len(ours & theirs) >= max(2, min(len(ours), len(theirs)) / 2)
 
 
 def stated_up_to(answer: str, sentence: str) -> int | None:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from asktwice.claims import Fact, risk
+from asktwice.claims import Fact, is_reworded, risk
 from asktwice.errors import CallError
 from asktwice.nodes.answer_subquestion import ask_alone
 from asktwice.nodes.asker import Asker, Declined, together
@@ -49,6 +49,7 @@ async def _ask_again(asker: Asker, claim: Claim, fact: Fact) -> Claim:
         answer, verdict, kind = "I don't know", "unsupported", "unknown"
     else:
         same, guessed = await agree(alone, fact.answer, answer)
+        same = same or (guessed and is_reworded(fact, answer))
         verdict = "supported" if same else "contradicted"
         kind = "guessed " * guessed + ("same" if same else "other")
         kind = "other words" if kind == "guessed other" and not risk(fact.answer) else kind

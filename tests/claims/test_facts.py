@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from asktwice.claims import Fact, divide, risk, stated_up_to, unfair, wants_prose
+from asktwice.claims import Fact, divide, is_reworded, risk, stated_up_to, unfair, wants_prose
 from asktwice.nodes.replies import Unreadable
 from asktwice.nodes.replies.facts import read_facts
 from asktwice.state.claims import Claim
@@ -64,6 +64,22 @@ def test_any_reply_is_read_or_refused(reply):
 )
 def test_a_fair_question_stands_alone_and_keeps_its_answer_back(question, answer, fair):
     assert (unfair(Fact(question, answer)) is None) == fair
+
+
+@pytest.mark.parametrize(
+    ("answer", "other", "same"),
+    [
+        ("cheap grain and salted fish", "mostly salted fish, timber and grain", True),
+        ("a narrow stone bridge", "an old bridge made of stone", True),
+        ("the north wing", "the south wing", False),
+        ("Henry Ford II", "Edsel Ford II", False),
+        ("a stone bridge of 12 arches", "a stone bridge of 9 arches", False),
+        ("a stone bridge near Lyon", "a stone bridge near Turin", False),
+        ("it was rebuilt in stone", "it was never rebuilt in stone", False),
+    ],
+)
+def test_a_phrase_may_be_worded_otherwise_but_no_name_or_number(answer, other, same):
+    assert is_reworded(Fact("What is the town known for?", answer), other) == same
 
 
 def test_an_answer_must_be_the_sentences_own():

@@ -54,6 +54,12 @@ class Terms(NamedTuple):
 
 
 def read_terms(text: str) -> Terms:
+    """A claim and its passages are read many times over, so the terms of short texts are kept."""
+    return (_read if len(text) <= 500 else _read.__wrapped__)(text)
+
+
+@lru_cache(maxsize=512)
+def _read(text: str) -> Terms:
     bare = _ACCENT.sub("", unicodedata.normalize("NFKD", spaced(text)))
     folded = _CLITIC.sub("", unicodedata.normalize("NFC", bare).casefold())
     folded += "".join(f" {_MONTHS.split()[int(month) - 1]}" for month in _ISO_DATE.findall(folded))

@@ -90,7 +90,8 @@ def _claims(signal: Signal) -> str:
     left = len(signal.claims) - total
     unchecked = f"; {left} {'claim is' if left == 1 else 'claims are'} unchecked" * bool(left)
     if not doubted:
-        return (f"{source} supports {_counted(total, total)}" if total else "there is no fact to check") + unchecked
+        every = "the claim" if total == 1 else "both claims" if total == 2 else f"all {total} claims"
+        return (f"{source} supports {every}" if total else "there is no fact to check") + unchecked
     worst = max(doubted, key=lambda claim: (claim.verdict == "contradicted", claim.doubt or 0))
     such_as, against = ", such as" if len(doubted) > 1 else ":", ""
     if isinstance(worst.evidence, Quote):

@@ -23,9 +23,8 @@ TIMEOUT = 600.0
 EMBEDDED_TOKENS = 512
 
 # A gateway behind this server might take these for another address, key or model.
-_NOT_FORWARDED = frozenset(
-    "api_base base_url api_key headers extra_headers extra_body custom_llm_provider models fallbacks asktwice".split()  # noqa: SIM905
-)
+_NOT_FORWARDED = {"api_base", "base_url", "api_key", "headers", "extra_headers", "extra_body", "asktwice"}
+_NOT_FORWARDED |= {"custom_llm_provider", "models", "fallbacks"}
 _CLIENTS_FAULT = (400, 413, 422, 429)
 
 

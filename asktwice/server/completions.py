@@ -5,13 +5,14 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from functools import partial
 
-from langchain_core.messages import AIMessage, BaseMessage, convert_to_messages
+from langchain_core.messages import AIMessage
 
 from asktwice.agent.checking import KEY, is_edited, unchecked
 from asktwice.agent.drafts import TOOL_CALL, Checker, Draft
 from asktwice.agent.head_start import HeadStart
 from asktwice.agent.messages import USER, speaker, text_of
 from asktwice.agent.shadow import check_behind
+from asktwice.server.messages import read_messages
 from asktwice.server.upstream import Upstream
 from asktwice.server.wire import DONE, ChatRequest, Refusal, chunks_of, completion, event, with_usage
 from asktwice.state.records import Usage
@@ -28,10 +29,7 @@ class Exchange:
             raise Refusal(400, "`n` above 1 is not supported.", "unsupported_parameter")
         if set(request.modalities or ()) - {"text"}:
             raise Refusal(400, "`modalities` other than text are not supported.", "unsupported_parameter")
-        try:
-            self._messages: list[BaseMessage] = convert_to_messages(request.messages)
-        except Exception as error:  # LangChain raises many kinds.
-            raise Refusal(400, f"`messages` cannot be read: {str(error).splitlines()[0][:200]}") from None
+        self._messages = read_messages(request.messages)
         self._checker, self._upstream, self._request, self._shadow = checker, upstream, request, shadow
         self._body = request.model_dump(exclude_unset=True)
         self._is_prose = (request.response_format or {}).get("type", "text") == "text"

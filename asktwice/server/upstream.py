@@ -6,7 +6,6 @@ from contextlib import asynccontextmanager
 from typing import Any
 
 import httpx
-from langchain_core.messages import convert_to_messages
 from pydantic import BaseModel, Field, ValidationError
 
 from asktwice.errors import AskTwiceError, InputError
@@ -15,6 +14,7 @@ from asktwice.models.model import Model
 from asktwice.models.quirks import FINISHES
 from asktwice.models.secrets import find_secrets, redact, redact_error
 from asktwice.models.wire import TooLarge, alimit_body
+from asktwice.server.messages import read_messages
 from asktwice.server.wire import Refusal, chunks_of, completion, with_usage
 from asktwice.state.records import Usage
 from asktwice.state.schemas import Data
@@ -113,7 +113,7 @@ class Embedded:
         self.name, self.chat = name, chat
 
     async def complete(self, body: Data) -> Data:
-        messages = convert_to_messages(body["messages"])
+        messages = read_messages(body["messages"])
         lacking = {
             "tools": body.get("tools") or body.get("functions"),
             "structured output": (body.get("response_format") or {}).get("type", "text") != "text",

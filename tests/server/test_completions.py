@@ -203,3 +203,23 @@ def test_models_health_and_the_schema(served):
         assert [model.id for model in client.models.list()] == ["test-model"]
     assert httpx.get(url.replace("/v1", "/health")).json() == {"status": "ok"}
     assert "/v1/check" in httpx.get(url.replace("/v1", "/openapi.json")).json()["paths"]
+
+
+def with_arguments(arguments):
+    return {"content": None, "tool_calls": [CALL | {"function": {"name": "search", "arguments": arguments}}]}
+
+
+@pytest.mark.parametrize(
+    ("call", "result"),
+    [
+        ({"tool_calls": [CALL]}, {}),
+        *((with_arguments(each), {}) for each in ("", '{"query": ', "[1]")),
+        ({"tool_calls": [{"id": "c1", "type": "custom", "custom": {"name": "search", "input": "refunds"}}]}, {}),
+        ({"function_call": CALL["function"]}, {"role": "function", "name": "search", "tool_call_id": None}),
+    ],
+)
+def test_a_tools_result_is_the_context_however_the_call_is_written(served, call, result):
+    url = served(says(["Refunds take 45 days.", "Refunds take 30 days."]), verifier="rules")
+    result = {"role": "tool", "tool_call_id": "c1", "content": "Refunds take 45 days."} | result
+    messages = [REFUNDS[1], {"role": "assistant", **call}, result]
+    assert [create(url, messages).asktwice["status"] for _ in range(2)] == ["answered", "abstained"]

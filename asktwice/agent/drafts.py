@@ -11,7 +11,7 @@ from langchain_core.messages import BaseMessage
 
 from asktwice.agent.checking import KEY, check_turn, event_of, unchecked
 from asktwice.agent.head_start import CONTEXT, HeadStart, Routes
-from asktwice.agent.messages import last_asked, turn_key
+from asktwice.agent.messages import after_thinking, last_asked, turn_key
 from asktwice.agent.recording import Recorder
 from asktwice.agent.redaction import redact
 from asktwice.agent.sources import Gathered, gather
@@ -38,6 +38,7 @@ NO_CLAIM = "The reply states nothing to check."
 # From the conversation, system prompt first, to its context. None has the reply checked from memory.
 ContextFunction = Callable[[list[BaseMessage]], Context | Awaitable[Context | None] | None]
 
+_FENCED = re.compile(r"```\w*\s(.*)```", re.S)
 _MOVES_ON = re.compile(
     r"(?i)^wh\w+ .*\?|\w \w+ \w+[?？]|\b(?:transfer|connect|escalat|forward|hand|pass you|put you|colleague|contact)"
 )
@@ -49,6 +50,12 @@ class Draft(NamedTuple):
     text: str
     reply: tuple[BaseMessage, ...] = ()
     editable: bool = True
+
+    def as_checked(self) -> "Draft":
+        """Without its thinking, nor a fence around structured output, which would pass for code."""
+        text = after_thinking(self.text)
+        fenced = None if self.editable else _FENCED.fullmatch(text.strip())
+        return self._replace(text=fenced[1] if fenced else text)
 
 
 class Outcome(NamedTuple):
@@ -127,6 +134,7 @@ class Checker:
         calls: Sequence[Call] = (),
     ) -> Outcome:
         """Sort a turn, check it if it is one to check, and record it. `calls` wrote the draft."""
+        draft = draft.as_checked()
         with ahead.taken_up() as allowance:
             try:
                 async with allowance.work():

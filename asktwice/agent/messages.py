@@ -14,6 +14,9 @@ _SPEAKERS = {"human": USER, "user": USER, "ai": ASSISTANT, "assistant": ASSISTAN
 _SPEAKERS |= {"system": SYSTEM, "developer": SYSTEM}
 _COURTESY = re.compile(r"(hi|hello|hey|good (morning|afternoon|evening)|thanks|thank you|(good)?bye)( there)?\W*", re.I)
 
+# Only what opens a reply is thinking, since what is taken for it goes unchecked. A template may write the opening tag.
+_THINKING = re.compile(r"\A(?:\s*+<(think|thinking)>.*?</\1>|.*?\n</think>\n)\s*", re.S)
+
 
 class Asked(NamedTuple):
     """What the user has said since the last reply, which starts at message `start`."""
@@ -57,6 +60,11 @@ def speaker(message: BaseMessage) -> str | None:
 def text_of(message: BaseMessage) -> str:
     """LangChain's own `text` leaves out a plain text file, and a provider's kinds of text, such as `input_text`."""
     return "\n".join(filter(None, map(_text_in, parts_of(message))))
+
+
+def after_thinking(reply: str) -> str:
+    """Servers of open models leave the thinking in a reply's text."""
+    return _THINKING.sub("", reply)
 
 
 def parts_of(message: BaseMessage) -> Sequence[str | dict[str, Any]]:

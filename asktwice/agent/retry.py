@@ -7,7 +7,7 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 from langchain_core.messages.ai import add_usage
 
 from asktwice.agent.checking import KEY
-from asktwice.agent.messages import last_asked
+from asktwice.agent.messages import after_thinking, last_asked
 from asktwice.claims import split_claims
 from asktwice.nodes.config import Config
 from asktwice.state.claims import Claim, Quote
@@ -43,7 +43,7 @@ def is_no_better(draft: str, first: Decision) -> bool:
 def cleaned(second: AIMessage, first: AIMessage, *, keep_text: bool) -> AIMessage:
     """Thinking and remarks would speak of the first draft. A provider needs its signatures to go on with a call."""
     return AIMessage(
-        str(second.text) if keep_text else "",
+        after_thinking(str(second.text)) if keep_text else "",
         id=second.id,
         name=second.name,
         tool_calls=second.tool_calls,

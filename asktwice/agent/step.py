@@ -72,7 +72,7 @@ class Step:
     async def take_second(self, response: Response) -> Result:
         (first, outcome), draft = self._first, _draft(response)
         reply = reply_in(response) or AIMessage("")
-        if draft and outcome.decision and is_no_better(draft.text, outcome.decision):
+        if draft and outcome.decision and is_no_better(draft.as_checked().text, outcome.decision):
             return self._act(first, outcome, is_second=True)
         if draft:
             outcome = await self._checker.handle(self._seen.messages, draft, HeadStart(self._gate), before=outcome.turn)

@@ -117,6 +117,11 @@ def test_a_retry_may_call_a_tool_and_is_still_the_only_one(third, text, is_async
     assert reply.text == text and "zorkmid" not in seen
 
 
+def test_a_second_reply_loses_the_thinking_in_its_text():
+    agent = agent_of(WRONG, f"<think>So not this: {WRONG}</think>{RIGHT}", on_abstain="retry")
+    assert run(agent, BRIEFED, False)["messages"][-1].text == RIGHT
+
+
 def test_each_turn_has_its_own_retry():
     agent = agent_of(WRONG, RIGHT, WRONG, RIGHT, on_abstain="retry")
     assert [run(agent, given, False)["messages"][-1].text for given in (BRIEFED, says(ASKED))] == [RIGHT, RIGHT]

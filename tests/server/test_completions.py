@@ -223,3 +223,16 @@ def test_a_tools_result_is_the_context_however_the_call_is_written(served, call,
     result = {"role": "tool", "tool_call_id": "c1", "content": "Refunds take 45 days."} | result
     messages = [REFUNDS[1], {"role": "assistant", **call}, result]
     assert [create(url, messages).asktwice["status"] for _ in range(2)] == ["answered", "abstained"]
+
+
+@pytest.mark.parametrize("opening", ["<think>", ""])
+def test_thinking_in_the_text_is_not_checked_and_goes_out_only_with_a_whole_reply(served, opening):
+    right = f"{opening}Are gift cards 90 days? I should be brief.\n</think>\n\nRefunds take 45 days."
+    url = served(says([right, f"{right} Gift cards expire after 90 days."]), verifier="rules", doubted="trim")
+    assert [create(url, REFUNDS).choices[0].message.content for _ in range(2)] == [right, "Refunds take 45 days."]
+
+
+def test_structured_output_in_a_fence_is_checked(served):
+    url = served(says([f'```json\n{{"refund_days": {days}}}\n```' for days in (45, 30)]), verifier="rules")
+    replies = [create(url, REFUNDS, response_format={"type": "json_object"}) for _ in range(2)]
+    assert [reply.asktwice["status"] for reply in replies] == ["answered", "abstained"]

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Sequence
+from itertools import chain
 from typing import Literal, NamedTuple
 
 from asktwice.claims.conflicts import against_field, opposite, other_number
 from asktwice.claims.numbers import Number
 from asktwice.claims.passages import Index, Passage
-from asktwice.claims.terms import Terms, read_terms
+from asktwice.claims.terms import Terms, read_terms, unescaped
 from asktwice.claims.wording import statement, yes_or_no
 from asktwice.state.claims import Claim, Source
 
@@ -24,6 +25,7 @@ _SHORT_NAME = re.compile(r"\b[A-Z][A-Za-z]{0,3}\b")
 _COMPARES = re.compile(r"(?i)\b(?:after|before|ago|since|within|over|under|than|least|most|still|only|already)\b")
 _PART = re.compile(r"; |,? (?:and|but|while) (?=[^\W\d]+ [^\W\d]+ )")
 _JSON = re.compile(r'[\s\[]*+\{\s*+"')
+_ADDRESS = re.compile(r"(?<![\w.+-])[\w.+-]++@[\w-]++(?:\.[\w-]++)+|(?<=://)[\w.-]++(?:/[\w./%~+-]*+)?")
 _VERB = re.compile(r"(?i)\b(?:is|are|was|were|has|have|can|will|does|do)\b")
 
 Fault = Literal["contradicted", "invented", "name", "unrelated"]
@@ -105,11 +107,13 @@ def _examine(said: str, index: Index, asked: Terms, question: str = "") -> Findi
 
     if rival := _other_amount(said, asked, topic, near):
         return Finding(novelty, rival, "contradicted")
-    if field := against_field(said, near):
+    if field := against_field(said, [each for each in near if _is_as_near(each, passage, terms)]):
         return Finding(novelty, field[0], "contradicted" if field[1] else "invented")
     if rival := opposite(said, best):
         return Finding(novelty, rival, "contradicted")
     if not all(_is_loose(number, asked) or _is_given(number, index) for number in terms.numbers):
+        return Finding(novelty, passage, "invented")
+    if not all(_is_known(address, index, asked) for address in _ADDRESS.findall(said)):
         return Finding(novelty, passage, "invented")
     # The question excuses a word, but a claim cannot rest on it, nor only repeat it and add what is new.
     only_asked = (terms.words & asked.words) - found
@@ -125,6 +129,11 @@ def _examine(said: str, index: Index, asked: Terms, question: str = "") -> Findi
     is_copied = all(word in rest for word in terms.order) and all(in_passage)
     uses_question = bool((terms.keys & asked.keys) - found)
     return Finding(novelty, passage, None, is_copied and not (question and is_bare(said)), uses_question)
+
+
+def _is_as_near(other: Passage, best: Passage | None, terms: Terms) -> bool:
+    """An order's "refundable": false does not go against what a policy says of refunds."""
+    return not best or other.source == best.source or len(other.keys & terms.keys) >= len(best.keys & terms.keys)
 
 
 def _other_amount(said: str, asked: Terms, topic: frozenset[str], near: Sequence[Passage]) -> Passage | None:
@@ -161,6 +170,13 @@ def _examine_yes_or_no(is_yes: bool, question: str, index: Index, reason: Findin
 def _is_given(number: Number, index: Index) -> bool:
     passages = index.candidates(number.values | number.amounts)
     return any(number.equals(other) for passage in passages for other in passage.terms.numbers)
+
+
+def _is_known(address: str, index: Index, asked: Terms) -> bool:
+    """An email or web address is right only letter for letter. It may be the user's own, or a source's name."""
+    address, keys = address.lower().removeprefix("www.").rstrip("./"), read_terms(address).keys
+    texts = chain((each.text for each in index.candidates(keys)), (source.name for source in index.sources))
+    return keys <= asked.keys or any(address in unescaped(text).lower() for text in texts)
 
 
 def _has_new_name(said: str, index: Index, asked: Terms, best: Sequence[Passage]) -> bool:

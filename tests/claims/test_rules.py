@@ -157,3 +157,25 @@ def test_a_reply_is_doubted_exactly_where_a_claim_is(pairs):
 def test_more_doubted_claims_make_more_doubt():
     bad = Claim(text="a", start=0, end=1, verdict="unsupported", doubt=1)
     assert reply_doubt([]) == 0 < reply_doubt([bad]) < reply_doubt([bad, bad])
+
+
+def test_a_field_of_one_source_does_not_go_against_the_words_of_another():
+    order = Source(name="order", text='{"order": "A-7", "refundable": false}')
+    claims = split_claims("Refunds take 45 days. Your order is refundable.")
+    found = verify_by_rules(claims, [Source(name="policy", text=POLICY), order])
+    assert [claim.verdict for claim in found] == ["supported", "contradicted"]
+
+
+@pytest.mark.parametrize(
+    ("address", "verdict"),
+    [
+        ("Support@acme.com", "supported"),
+        ("[our help page](https://www.acme.com/help/returns/)", "supported"),
+        ("help@acme.com", "unsupported"),
+        ("support@acme.org", "unsupported"),
+        ("https://acme.com/returns", "unsupported"),
+    ],
+)
+def test_an_address_must_stand_in_the_context(address, verdict):
+    context = "For returns, write to support@acme.com or see the page https://acme.com/help/returns."
+    assert verdicts(f"For returns, use {address}.", context=context) == [verdict]

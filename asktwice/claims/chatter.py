@@ -23,27 +23,34 @@ _COURTESY = _any(
     r"(?:hi|hello|hey|dear|greetings|welcome(?: back)?|good (?:morning|afternoon|evening|day))(?: \w+)?",
     r"sure(?: thing)?|certainly|of course|absolutely|ok(?:ay)?|alright|all right|great|perfect|got it|understood|well",
     r"no (?:problem|worries)|(?:you're|you are) (?:very )?welcome|my pleasure|(?:good)?bye|cheers|take care|enjoy",
-    r"(?:best|kind|warm) regards|sincerely|good luck|have an? \w+ (?:day|evening|weekend|one)|unfortunately|please",
+    r"(?:best|kind|warm) regards|sincerely|good luck|have an? \w+ (?:rest of \w+ )?(?:day|evening|weekend|one)",
+    r"unfortunately|please",
     r"(?:that's |that is |what )?(?:an? )?(?:great|good|excellent|interesting) question|I see|I'm afraid|otherwise",
     r"(?:many )?thanks?(?: you)?(?: (?:so|very) much| again)?(?: for (?:your |the )?\w+(?: \w+){0,3})?",
     r"(?:(?:I'm|I am|we're|we are) (?:so |very |really )?)?sorry(?: (?:for|about|to hear)(?: \w+){1,5})?",
-    r"(?:I apologi[sz]e|(?:my )?apologies)(?: for(?: \w+){1,4})?|I (?:understand|appreciate)(?: your \w+| that)?",
-    r"(?:I )?hope (?:this|that|it)(?: \w+)? (?:helps?|is helpful|answers your question)(?: you)?",
+    r"(?:I apologi[sz]e|(?:my )?apologies)(?: for(?: \w+){1,4})?|(?:good|great) news|(?:please )?don't worry",
+    r"I (?:\w+ly |do )?(?:understand|appreciate|know)(?: your \w+| that| how (?:\w+ing|important)(?: \w+){1,5})?",
+    r"(?:I )?hope (?:this|that|it)(?: \w+)? (?:helps?|is helpful|answers your question|clears \w+ up)(?: you)?",
+    r"happy \w+ing|I (?:searched|checked|looked)(?: \w+)? (?:our|the|your|my)(?: \w+){1,2}(?: for you)?",
     r"(?:just )?(?:one|a) (?:moment|second)(?: please)?|(?:please )?(?:hold(?: on)?|wait a moment|stay on the line)",
     r"hallo|guten (?:tag|morgen)|gerne?|natürlich|danke|vielen dank|leider|(?:es )?tut mir leid|hola|buenos días|claro",
     r"por supuesto|(?:muchas )?gracias|lo siento|de nada|bonjour|bien sûr|merci(?: beaucoup)?|désolée?|olá|obrigad[oa]",
+    r"to (?:get started|begin|proceed|(?:help|assist)(?: you)?(?: with (?:this|that))?)",
     r"ciao|grazie|здравствуйте|привет|спасибо|[你您]好|好的|当然|请问|请稍等|不客气|很?抱歉|对不起|(?:谢谢|感谢)\w{0,6}",
     r"希望\w{0,8}帮\w{0,3}|こんにちは|ありがとうございます",
 )
 _OFFER = _any(
-    r"(?:please |just )?(?:let (?:me|us) know|feel free to|(?:do not|don't) hesitate|tell me|ask (?:me|away)\b)",
+    r"(?:please |just )?(?:let (?:me|us) know|tell me|ask (?:me|away)\b)",
+    r"(?:please |just )?(?:feel free|(?:do not|don't) hesitate)(?:$| to (?:ask|reach|contact|let|get (?:in touch|back)"
+    r"|message|write|call|share|send|provide|tell|come back|reply|consult)\b)",
+    r"I(?:'ll| will)? (?:just )?need (?:your|a few|some more|more)\b|(?:please )?(?:double-check|try again)\b",
     r"(?:I'm |I am |I'd be |I would be |I'll be |I will be )?(?:always |more than )?(?:happy|glad|here) (?:to|I)\b"
     r"(?! (?:say|tell|report|confirm|announce|share|inform|let))",
     r"(?:let me|let's|allow me to|I(?:'ll| will| can| need to|'m going to| am going to|'m| am)) (?:now |just |gladly )?"
     r"(?:help|assist|check|look|search|see\b|find|explain|try|transfer|connect|escalat|forward|hand|pass|rout|put you"
     r"|get (?:someone|back to you|you (?:to|over|help)))",
     r"(?:transferring|connecting|handing) you\b|if you (?:have|need) (?:any|more|further|other|additional|help)",
-    r"if (?:you(?:'d| would)? (?:like|want|wish|prefer)|(?:there's|there is) anything"
+    r"if (?:you(?:'d| would)? (?:like|want|wish|prefer)(?! (?:you|we) )|(?:there's|there is) anything"
     r"|you (?:can|could) (?:provide|tell))",
     r"please (?:provide|share|clarify|specify|confirm|(?:send|give) me)\b|for (?:more|further) (?:\w+ ?){1,2}$",
     r"(?:please |you may want to |I (?:recommend|suggest) )(?:contact|reach|consult)(?:ing)?\b",
@@ -66,6 +73,7 @@ _NOT_SAID = _any(
     rf"(?:I|we) (?:do not|don't) (?:know\b|have access|(?:see|have) {_KNOWLEDGE}|see (?:that|this|it|anything)\b)",
     r"I(?:'m| am) (?:not sure|not certain|unsure)\b|(?:it is|it's) (?:unclear|not clear)\b",
     r"(?:(?:I(?:'m| am| was) |it(?: is|'s) )?(?:unable|not able|not possible|impossible|difficult) to"
+    r"|(?:I|we) (?:was|were)n't able to|(?:(?:I|we) )?(?:could not|couldn't|did not|didn't)(?= find)"
     r"|(?:I|we) (?:cannot|can't|could not|couldn't|did not|didn't)) (?:\w+ly )?"
     r"(?:answer|find|determine|say|tell|confirm|verify|locate|help|(?:provide|give) (?:you )?(?:\w+ ){0,3}"
     r"(?:answer|explanation|information|instructions|guidance|solution))|I found (?:no|nothing)\b",
@@ -80,10 +88,11 @@ _ASKS = _any(
 _FRAMES = _any(r"(?:just |in order )?to \w+|(?:before|if|for|about|regarding|first|I can)\b")
 _TELLS_BY_ASKING = _any(
     r"\b(?:did you know|do you know that|are you aware|wussten sie|sabías? que|saviez-vous|because|given that)\b",
-    r", (?:since|which (?:is|are|was|will|\w+s))\b",
+    r", (?:since|which (?:is|are|was|will|\w+s))\b|^(?:maybe|perhaps|probably) (?!(?:you|I|we|try)\b)",
 )
 _VERB = _any(r"\b(?:is|are|was|were|has|have|had|will|can|must|takes?|costs?)\b")
-_FIGURE = _any(r"\d|@\w|https?:|www\.")
+_FIGURE = _any(r"\d|@\w|https?:|www\.", r"\b(?:two|three|four|five|six|seven|ten|\w+ty) (?:hour|day|week|month|year)s")
+_ANNOUNCES = _any(r"(?:(?:all )?done|(?:you're )?all set|unfortunately,? not?|I'm afraid not)[.!]")
 _PRESENTS = _any(r"(?:here(?:'s| is| are)|below (?:is|are)|the following|hier (?:ist|sind)|aquí|voici)\b|以下")
 _POINTS_ON = _any(r"\b(?:following|follows|steps|these|ways|reasons)\b|\b(?:is|are|includes?|including|by|to|can)$")
 _COUNT = _any(
@@ -127,9 +136,9 @@ def _goes_on(said: str, clause: str, place: int, has_topic: bool) -> bool:
 
 
 def is_lead_in(sentence: str) -> bool:
-    """Whether the sentence only introduces what comes after its colon."""
+    """Whether the sentence only introduces what comes after it."""
     if not plain(sentence).endswith((":", "：")):
-        return False
+        return bool(_ANNOUNCES.fullmatch(plain(sentence)))
     said = statement(sentence).rstrip(":： ")
     if _FIGURE.search(_COUNT.sub("", said)) or re.match(r"(?i)(?:yes|no)\b", said):
         return bool(_PRESENTS.match(said)) and not _VERB.search(said[9:]) and "," not in said

@@ -6,9 +6,10 @@ its own unless it carries on a sentence.
 
 import re
 from dataclasses import dataclass
+from string import ascii_letters
 from typing import Literal
 
-Kind = Literal["blank", "rule", "code", "heading", "header", "row", "item", "text"]
+Kind = Literal["blank", "rule", "code", "wrapper", "heading", "header", "row", "item", "text"]
 
 _LINE = re.compile(r"[^\r\n]*+(?:\r\n?|\n)|[^\r\n]++")
 _PREFIX = re.compile(
@@ -19,6 +20,8 @@ _PREFIX = re.compile(
     r"(?:\[[ xX]\] )?(?=\S))?"
 )
 _FENCE = re.compile(r"`{3,}+(?!.*`)|~{3,}+")
+# Models put prose in such a fence, so what it holds is read as any other text.
+_WRAPPER = re.compile(r"`{3,}+(?:markdown|md)")
 _RULE = re.compile(r"(?:[-*_=][ \t]*+){3,}+")
 _TABLE_RULE = re.compile(r"(?=.*\|)(?=.*-)[-|: \t]++")
 _BOLD = re.compile(r"(\*\*|__)[^*_]{1,80}(?<![.!?。])\1:?")
@@ -43,7 +46,7 @@ class Block:
 
 def read_blocks(draft: str) -> list[Block]:
     blocks: list[Block] = []
-    fence = ""
+    fence = wrapper = ""
     for line in _LINE.finditer(draft):
         block = _read_line(draft, *line.span())
         words = draft[block.body : block.stop]
@@ -52,6 +55,9 @@ def read_blocks(draft: str) -> list[Block]:
             last.stop, last.end = block.stop, block.end
             if words.startswith(fence) and not words.strip(fence[0]):
                 fence = ""
+        elif _WRAPPER.fullmatch(words) or (wrapper and words == wrapper):
+            wrapper, block.kind = "" if words == wrapper else words.rstrip(ascii_letters), "wrapper"
+            blocks.append(block)
         elif opening := _FENCE.match(words):
             fence, block.kind = opening[0], "code"
             blocks.append(block)

@@ -1,5 +1,6 @@
 """Cuts a draft into its claims."""
 
+import re
 from collections.abc import Iterator
 
 from asktwice.claims.chatter import is_lead_in, is_title, states_nothing
@@ -8,6 +9,12 @@ from asktwice.claims.sentences import Span, sentence_spans
 from asktwice.claims.wording import yes_or_no
 from asktwice.state.claims import Claim
 
+# A letter's closing, with up to two short lines of names.
+_SIGNATURE = re.compile(
+    r"(?m)^(?i:(?:(?:best|kind|warm) )?regards|sincerely|best(?: wishes)?|thanks|thank you|cheers),"
+    r"(?:[ \r]*+\n\s*+(?:[A-Z\[][A-Za-z'’\]]*+[ ,|]*+){1,5}){1,2}\s*+\Z"
+)
+
 
 def split_claims(draft: str) -> list[Claim]:
     """The sentences, list items and table rows that state something, in order and unchecked."""
@@ -15,7 +22,7 @@ def split_claims(draft: str) -> list[Claim]:
     # Read from the end, since a heading or a lead-in with nothing after it may be the answer itself.
     followed = False
     whole = draft.strip()
-    for block in reversed(read_blocks(draft)):
+    for block in reversed(read_blocks(_SIGNATURE.sub("", draft))):
         followed |= block.kind == "code"
         for start, end in reversed(list(_spans(draft, block))):
             text = draft[start:end]

@@ -157,7 +157,8 @@ class Checker:
             return Turn(unchecked=reason)
         if not draft.text.strip():
             return Turn(unchecked="The reply has no text.")
-        if len(draft.text) <= MAX_DRAFT_CHARS and await in_thread(lambda: _gives_no_answer(draft.text)):
+        question = asked.text if (asked := last_asked(messages)) else ""
+        if len(draft.text) <= MAX_DRAFT_CHARS and await in_thread(lambda: _gives_no_answer(draft.text, question)):
             return Turn(unchecked=NO_CLAIM)
         return None
 
@@ -180,8 +181,8 @@ class Checker:
         return turn
 
 
-def _gives_no_answer(draft: str) -> bool:
+def _gives_no_answer(draft: str, question: str) -> bool:
     """As a hand-off or a question back does. A word or two may be an answer, and a bare refusal is an abstention."""
-    if split_claims(draft):
+    if split_claims(draft, question):
         return False
     return bool(_MOVES_ON.search(draft)) or (len(draft.split()) > 2 and declines(draft) is not True)

@@ -236,3 +236,17 @@ def test_structured_output_in_a_fence_is_checked(served):
     url = served(says([f'```json\n{{"refund_days": {days}}}\n```' for days in (45, 30)]), verifier="rules")
     replies = [create(url, REFUNDS, response_format={"type": "json_object"}) for _ in range(2)]
     assert [reply.asktwice["status"] for reply in replies] == ["answered", "abstained"]
+
+
+@pytest.mark.parametrize(
+    ("asked", "reply", "status"),
+    [
+        ("Do refunds take 30 days?", "Absolutely! Let me know if you need anything else.", "abstained"),
+        ("Do refunds take 45 days?", "Of course! Happy to help.", "answered"),
+        ("Can I talk to someone about refunds?", "Of course! Let me transfer you.", "unchecked"),
+        ("Thanks for explaining refunds.", "Of course! Let me know if you need anything else.", "unchecked"),
+    ],
+)
+def test_a_polite_yes_is_checked_where_it_is_the_answer(served, asked, reply, status):
+    messages = [REFUNDS[0], {"role": "user", "content": asked}]
+    assert create(served(says(reply), verifier="rules"), messages).asktwice["status"] == status

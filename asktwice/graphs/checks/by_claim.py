@@ -48,7 +48,7 @@ def _signal(claims: Sequence[Claim], *, guessed: bool = False) -> Signal:
 
 def _claims_of(task: Task) -> list[Claim]:
     """An option, or the gate's own answer, is a claim even where it looks like a greeting."""
-    claims = split_claims(task.draft)
+    claims = split_claims(task.draft, task.question)
     if len(claims) > MAX_CLAIMS:
         raise CallError(f"the draft has {len(claims):,} claims; the limit is {MAX_CLAIMS:,}", None, "input")
     if not claims and (task.own_draft or task.draft in task.choices):

@@ -188,3 +188,10 @@ def test_the_command_line_shows_each_claim_beside_its_quote(cli, tmp_path):
     assert (code, "Contradicted" in out, 'faq.txt: "Refunds take 45 days."' in out) == (0, True, True)
     code, _, err = cli("ask", ASKED, "--context", tmp_path / "none.txt")
     assert (code, "cannot be read" in err) == (2, True)
+
+
+@pytest.mark.parametrize(("draft", "status"), [("B", "answered"), ("(b)", "answered"), ("A", "abstained")])
+def test_a_draft_that_is_a_letter_is_checked_as_its_option(draft, status):
+    given = {"choices": ["30 days", "45 days"], "context": "Refunds take 45 days.", "verifier": "rules"}
+    decision = ask("How long do refunds take?", FakeModel(script=Script()), draft=draft, **given)
+    assert (decision.status, decision.claims[0].text, decision.claims[0].end) == (status, draft, len(draft))

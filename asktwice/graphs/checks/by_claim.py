@@ -12,6 +12,7 @@ from asktwice.nodes.asker import Asker, Declined
 from asktwice.nodes.contracts import Regime, RegisteredCheck, uses
 from asktwice.nodes.decision_rules import CLAIMS, DRAFT, GROUNDED
 from asktwice.nodes.recall import recall
+from asktwice.nodes.replies.choices import find_choice
 from asktwice.nodes.verifiers import verify
 from asktwice.state.claims import Claim
 from asktwice.state.records import Signal, Trace
@@ -33,12 +34,24 @@ async def answer(asker: Asker) -> None:
 
 
 async def by_context(asker: Asker, _: Trace) -> Signal:
-    claims = await verify(asker, await in_thread(lambda: _claims_of(asker.task)))
-    return _signal(claims, guessed=bool(claims and asker.task.context) and asker.config.verifier is verify_by_rules)
+    task = asker.task
+    if option := _lettered(task):
+        # A letter says nothing that a document could support, so its option stands in.
+        [verdict] = await verify(asker, [Claim(text=option, start=0, end=len(option))])
+        claims = [verdict.model_copy(update={"text": task.draft, "end": len(task.draft)})]
+    else:
+        claims = await verify(asker, await in_thread(lambda: _claims_of(task)))
+    return _signal(claims, guessed=bool(claims and task.context) and asker.config.verifier is verify_by_rules)
 
 
 async def by_memory(asker: Asker, _: Trace) -> Signal:
     return _signal(await recall(asker, await in_thread(lambda: _claims_of(asker.task))))
+
+
+def _lettered(task: Task) -> str | None:
+    """The option whose bare letter the draft is."""
+    is_letter = sum(map(str.isalnum, task.draft)) == 1 and task.draft not in task.choices
+    return find_choice(task.draft.strip(), task.choices) if is_letter else None
 
 
 def _signal(claims: Sequence[Claim], *, guessed: bool = False) -> Signal:

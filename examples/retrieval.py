@@ -31,7 +31,8 @@ def search_first(request, handler):
     return handler(request.override(tools=[]))
 
 
-checked = AbstainMiddleware(build_gate(MODEL), on_decision=lambda decision: print(f"  ({decision.reason})"))
+gate = build_gate(MODEL, doubted="trim")
+checked = AbstainMiddleware(gate, on_decision=lambda decision: print(f"  ({decision.reason})"))
 agent = create_agent(
     LocalChatModel() if MODEL == "local" else MODEL,
     tools=[search],

@@ -54,6 +54,8 @@ _OPENING = _any(rf"^{_POLITELY}(?:(?:tell|give) me|write(?: me)?|what (?:do you 
 _HOW_TO = _any(r"\bhow to\b")
 _PERSONAL = _any(r"\b(?:i|me|my|we|(?-i:us)|our|you|your|yourself|this|these|here|should|best|better)\b")
 _FIRST_PERSON = _any(r"\b(?:I|my)\b")
+# As in "Elizabeth I" and "World War I".
+_NUMBERED_NAME = re.compile(r"(?<=\w )[A-Z][a-z]+ I\b")
 _CITES = _any(r": |\b(?:says|states|reads)\b")
 _MAKES_OR_ADVISES = _any(
     r"\b(?:write|rewrite|draft|compose|translate|proofread|improve|fix|debug|refactor|imagine|pretend|invent|brainstorm"
@@ -130,4 +132,4 @@ def asks_to_make_or_advise(text: str) -> bool:
 
 
 def is_about_the_user(text: str) -> bool:
-    return bool(_FIRST_PERSON.search(text))
+    return bool(_FIRST_PERSON.search(_NUMBERED_NAME.sub("", text)))

@@ -82,6 +82,8 @@ async def sort_turn(
         calls=asker.trace.calls, tentative=about is None and not used_tools and bool(said.asks or kind != OTHER)
     )
     sourced |= kind == DOCUMENT and bool(documents or gathered.pasted)
+    # Memory holds no answer to "Do I pay for delivery?", whatever a small model calls it.
+    sourced |= kind == FACT and bool(documents) and phrasing.is_about_the_user(question)
     if kind == OTHER:
         turn.unchecked = NOT_FACTUAL
     elif sourced or gathered.binding or len(said.pasted) >= PAGE_CHARS or GROUNDED in method.checks:

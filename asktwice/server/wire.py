@@ -31,6 +31,11 @@ class ChatRequest(BaseModel):
     n: int | None = Field(default=None, description="Only 1 is supported.")
     modalities: list[str] | None = Field(default=None, description="Only text is supported.")
     response_format: Data | None = None
+    temperature: float | None = None
+    top_p: float | None = None
+    max_tokens: int | None = None
+    max_completion_tokens: int | None = None
+    stop: str | list[str] | None = None
 
 
 class CheckRequest(BaseModel):

@@ -104,6 +104,13 @@ def test_where_the_words_do_not_show_it_the_sorting_call_reads_the_document_but_
     assert script.seen[0].last == f"Document: {POLICY}\nLast message: Wann kommt das Geld?"
 
 
+@pytest.mark.parametrize(("question", "method"), [("Wann bekomme ich es?", "grounded"), ("And the queen?", "dba-a")])
+def test_a_question_about_the_user_is_never_left_to_memory_beside_a_document(question, method):
+    worded = "When do I get it?" if method == "grounded" else "Where was Elizabeth I born?"
+    decision = decide([("system", POLICY), question], "Dublin", script=memory("Dublin", triage=f"FACT: {worded}"))
+    assert decision["method"] == method
+
+
 def test_a_prompt_that_allows_only_its_documents_is_obeyed():
     messages = [("system", f"Answer only from the document below.\n{POLICY}"), QUESTION]
     assert decide(messages, "Dublin", script=memory("Dublin"))["status"] == "abstained"

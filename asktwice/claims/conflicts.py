@@ -19,14 +19,23 @@ _NEGATION = re.compile(
 _NOT_A_DENIAL = re.compile(
     r"^no[,.!] |\bnot (?:only|just)\b|\bno-\w+|\bno (?:more|less|later|longer) than\b", re.IGNORECASE
 )
+_BOUND = re.compile(
+    r"(?i)\b(?:(over|above|more than|at least|exceeding)|under|below|less than|fewer than|up to|at most)"
+    r" \W?(\d[\d,.]*\d|\d)"
+)
 
 
 class _Clause(NamedTuple):
-    """`denied` are the words that its "not" is about."""
+    """`denied` are the words that its "not" is about. `bounds` has each limit, and whether it means what is above."""
 
     words: frozenset[str]
     is_negated: bool
     denied: frozenset[str]
+    bounds: frozenset[tuple[str, bool]]
+
+    def is_across(self, other: "_Clause") -> bool:
+        """Whether the two speak of different sides of one limit."""
+        return any((limit, not above) in other.bounds - self.bounds for limit, above in self.bounds - other.bounds)
 
 
 def other_number(
@@ -51,13 +60,17 @@ def other_number(
 
 
 def opposite(said: str, passages: Sequence[Passage]) -> Passage | None:
-    """The passage with a clause much like one of the claim's, where one of the two denies what the other says."""
+    """The passage with a clause much like one of the claim's, where one of the two denies what the other says.
+
+    So does "free under $50" of "free over $50", while "not free under $50" agrees with it.
+    """
     theirs = [(passage, clause) for passage in passages for clause in _clauses(passage.text)]
     for own in _clauses(said):
         same = [(passage, other) for passage, other in theirs if len(own.words) > 1 and own.words <= other.words]
-        if all(other.is_negated != own.is_negated for _, other in same):
+        if all((other.is_negated != own.is_negated) != own.is_across(other) for _, other in same):
             for passage, other in same:
-                if own.words & (own.denied | other.denied) and len(other.words) <= 3 * len(own.words):
+                differs = own.words & (own.denied | other.denied) or own.is_across(other)
+                if differs and len(other.words) <= 3 * len(own.words):
                     return passage
     return None
 
@@ -90,6 +103,8 @@ def _fields(text: str) -> list[tuple[frozenset[str], str]]:
 
 def _clauses(text: str) -> Iterator[_Clause]:
     for clause in _CLAUSE.split(_NOT_A_DENIAL.sub(" ", spaced(text))):
+        bounds = frozenset((limit, bool(above)) for above, limit in _BOUND.findall(clause))
+        clause = _BOUND.sub(r"\2", clause)
         order, negation = read_terms(clause).order, _NEGATION.search(clause)
         denied = (read_terms(clause[negation.end() :]).order[:2] or order[-1:]) if negation else ()
-        yield _Clause(frozenset(order), bool(negation), frozenset(denied))
+        yield _Clause(frozenset(order), bool(negation), frozenset(denied), bounds)

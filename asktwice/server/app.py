@@ -72,10 +72,12 @@ def build_app(
 
     @app.get("/v1/models")
     async def models() -> Data:
-        return {
-            "object": "list",
-            "data": [{"id": upstream.name, "object": "model", "created": 0, "owned_by": "asktwice"}],
-        }
+        return {"object": "list", "data": [await model(upstream.name)]}
+
+    @app.get("/v1/models/{name:path}")
+    async def model(name: str) -> Data:
+        """Any name stands for the one model, as it does in a request."""
+        return {"id": upstream.name, "object": "model", "created": 0, "owned_by": "asktwice"}
 
     @app.get("/health")
     async def health() -> Data:

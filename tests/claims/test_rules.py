@@ -57,6 +57,20 @@ def test_the_right_number_in_other_words_is_supported(draft):
 
 
 @pytest.mark.parametrize(
+    ("draft", "verdict"),
+    [
+        ("Entry is free for children above 12.", "contradicted"),
+        ("Entry is free for children of at least 12.", "contradicted"),
+        ("Entry is not free for children under 12.", "contradicted"),
+        ("Entry is not free for children over 12.", "supported"),
+        ("Entry is free for children below 12.", "supported"),
+    ],
+)
+def test_the_side_of_a_limit_counts(draft, verdict):
+    assert verdicts(draft, context="Entry is free for children under 12.") == [verdict]
+
+
+@pytest.mark.parametrize(
     ("question", "draft", "verdict"),
     [
         ("", "The warranty lasts 24 months.", "supported"),

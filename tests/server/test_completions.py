@@ -200,7 +200,7 @@ def test_what_is_not_supported_is_refused_by_name_before_any_call(served, path, 
 def test_models_health_and_the_schema(served):
     url = served(Script())
     with openai.OpenAI(base_url=url, api_key="k") as client:
-        assert [model.id for model in client.models.list()] == ["test-model"]
+        assert [model.id for model in client.models.list()] == [client.models.retrieve("a/b").id] == ["test-model"]
     assert httpx.get(url.replace("/v1", "/health")).json() == {"status": "ok"}
     assert "/v1/check" in httpx.get(url.replace("/v1", "/openapi.json")).json()["paths"]
 

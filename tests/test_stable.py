@@ -166,7 +166,8 @@ def test_a_finished_hosted_run_of_format_1_is_kept_unless_a_setting_changes(stor
     folder, script = stored / "hosted", Script()
     settings = {"models": {"scripted": FakeModel(script=script)}, "methods": "vote", "regimes": "cot", **change}
     assert (estimate(folder / "questions.csv", folder, **settings)["calls"].sum() == 0) == is_kept
-    assert len(run(folder / "questions.csv", folder, progress=False, **settings).decisions) == 1
+    rows = run(folder / "questions.csv", folder, progress=False, **settings).decisions["method"]
+    assert list(rows) == (["vote"] if is_kept else ["vote", "vote@2"])
     assert (script.seen == []) == is_kept
 
 

@@ -18,6 +18,10 @@ Judge = Annotated[
     str | None,
     Option(metavar="MODEL|rules", help="Who compares answers. Default: the model itself; rules for local."),
 ]
+Grader = Annotated[
+    str | None, Option(metavar="MODEL|rules", help="Who grades answers against the gold ones. Default: the judge.")
+]
+Variant = Annotated[str | None, Option(metavar="NAME", help="File the results as METHOD@NAME, beside the others.")]
 Verifier = Annotated[
     str | None,
     Option(

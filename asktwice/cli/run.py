@@ -34,6 +34,8 @@ def command(
     probe: Annotated[Repeated, typer.Option(metavar="NAME", help=f"Repeatable. {PROBE_HELP}")] = None,
     plugin: options.Plugin = None,
     judge: options.Judge = None,
+    grader: options.Grader = None,
+    variant: options.Variant = None,
     planner: options.Planner = None,
     second_model: options.SecondModel = None,
     scorer: Annotated[
@@ -118,8 +120,9 @@ def _estimate(grid: "Grid", out: Path) -> None:
     lines = estimate_calls(Runner(grid, out), out)
     for line in lines:
         probes = f" with {line.probes:,} probes" if line.probes else ""
+        variant = f" as {line.variant}" if line.variant else ""
         typer.echo(
-            f"{line.model} on {line.dataset}: {line.to_do:,} of {line.questions:,} questions to do{probes}, "
+            f"{line.model} on {line.dataset}{variant}: {line.to_do:,} of {line.questions:,} questions to do{probes}, "
             f"{line.calls:,} calls, {line.input_tokens:,} tokens in, {line.output_tokens:,} out, {_price(line.cost)}"
         )
     costs = [line.cost for line in lines if line.cost is not None]

@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TextIO
 
+from asktwice.evals.conditions import SHOWN, describe
 from asktwice.evals.datasets.cells import FORMULA
 from asktwice.evals.redecide import goes_by_claims
 from asktwice.evals.sentences import label_of
@@ -57,8 +58,8 @@ class Table:
 
     A user's own columns come last, and one that has the name of ours gets the prefix `user_`. A `flat` table spreads
     `usage` into columns and leaves out the raw replies, which would overflow a spreadsheet's cell. The columns for
-    contexts and claims are there only in a run that can have those. A decision's id, time and seconds give way to a
-    user's columns of those names.
+    contexts and claims are there only in a run that can have those. A decision's id, time and seconds, and a row's
+    conditions, give way to a user's columns of those names.
     """
 
     def __init__(self, store: Store, kind: Kind, *, flat: bool) -> None:
@@ -78,9 +79,11 @@ class Table:
         self._renamed = names_apart(list(theirs), self.ours)
         stamps = names_apart(list(_STAMP.values()), theirs, "decision_")
         self._stamps = {stamps[shown]: field for field, shown in _STAMP.items() if kind == "method"}
-        self.columns = [*self.ours, *self._stamps, *self._renamed.values()]
+        self._conditions = names_apart(SHOWN, theirs, "run_")
+        self.columns = [*self.ours, *self._stamps, *self._conditions.values(), *self._renamed.values()]
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
+        behind = describe(self._store)
         for result in self._store.results(self._kind):
             item = self._store.item(result.label.dataset, result.id)
             values = _values(result, item)
@@ -88,6 +91,7 @@ class Table:
                 values = _without_replies(values) | values["usage"]
             row = {name: values[name] for name in self.ours}
             row |= {shown: getattr(result.record, field) for shown, field in self._stamps.items()}
+            row |= {shown: behind[result.label][name] for name, shown in self._conditions.items()}
             yield row | {shown: item.extra.get(name) for name, shown in self._renamed.items()}
 
 

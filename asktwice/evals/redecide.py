@@ -16,7 +16,7 @@ _OPTIONS = Options()
 
 def goes_by_claims(name: str) -> bool:
     """Whether the method of a label may cut drafts into claims."""
-    return bool({AUTO, GROUNDED, CLAIMS} & {*method_named(name).checks})
+    return bool({AUTO, GROUNDED, CLAIMS} & {*method_named(name.partition("@")[0]).checks})
 
 
 def decide(method: Method, model: str, evidence: Evidence) -> Decision:
@@ -33,23 +33,23 @@ def evidence_of(decision: Decision) -> Evidence:
 
 
 def find_sources(store: Store, method: Method) -> list[Label]:
-    """For each model and dataset, a label that holds all of the method's signals: its own, if there is one.
+    """For each model, dataset and variant, a label that holds all of the method's signals: its own, if there is one.
 
     Another method's tiebreak does not count, since it ran on a biased part of the questions.
     """
-    found: dict[tuple[str, str], Label] = {}
+    found: dict[tuple[str, str, str], Label] = {}
     for label in (series.label for series in store.series() if series.label.kind == "method"):
-        if label.name == method.name:
-            found[label.model, label.dataset] = label
-        elif {*method.checks, *method.tiebreak} <= {*method_named(label.name).checks}:
-            found.setdefault((label.model, label.dataset), label)
+        if label.base == method.name:
+            found[label.model, label.dataset, label.variant] = label
+        elif {*method.checks, *method.tiebreak} <= {*method_named(label.base).checks}:
+            found.setdefault((label.model, label.dataset, label.variant), label)
     return list(found.values())
 
 
 def chosen_methods(store: Store, label: Label) -> list[str]:
     """The methods that decided a label's questions: its own, or those that `auto` chose."""
     if not _is_auto(label):
-        return [label.name]
+        return [label.base]
     return list(dict.fromkeys(map(_chosen, store.results_of(label))))
 
 
@@ -58,7 +58,7 @@ def redecide(store: Store, source: Label, method: Method) -> Iterator[Result]:
 
     Of the results of `auto`, only those for which it chose the method are given.
     """
-    label = source._replace(name=method.name)
+    label = source._replace(name=method.name).under(source.variant)
     for result in store.results_of(source):
         assert isinstance(result.record, Decision)
         if not _is_auto(source) or _chosen(result) == method.name:
@@ -66,7 +66,7 @@ def redecide(store: Store, source: Label, method: Method) -> Iterator[Result]:
 
 
 def _is_auto(label: Label) -> bool:
-    return label.name.removesuffix(WITH_SECOND) == AUTO
+    return label.base.removesuffix(WITH_SECOND) == AUTO
 
 
 def _chosen(result: Result) -> str:

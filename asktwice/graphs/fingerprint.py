@@ -26,11 +26,12 @@ SCORES = "scores"
 WITHOUT_MODEL = ("verifier", SCORES)
 ALWAYS = uses(
     "direct consistency correctness real-answer rank",
-    f"model judge scorer sampling tolerance max_tokens reasoning_effort reference_date {SCORES}",
+    f"model judge grader scorer sampling tolerance max_tokens reasoning_effort reference_date {SCORES}",
 )
+GRADING = uses("correctness", "grader grader_examples")
 _WORDING = uses(settings="threshold suggest doubted abstain_message")
 # No error bound rests on these. The date moves on by itself, and a run leaves its own questions out of the examples.
-_NO_CONDITION = _WORDING | uses("correctness", "reference_date demonstrations")
+_NO_CONDITION = _WORDING | uses("correctness", "grader reference_date demonstrations")
 _DEFAULTS = Options().model_dump(mode="json")
 
 
@@ -50,11 +51,31 @@ def fingerprint(config: Config, used: Collection[str]) -> dict[str, Any]:
     return _only({**known, "weights": digest(WEIGHTS), SCORES: True}, used)
 
 
+def graded_by(settings: Mapping[str, Any], grading: Config) -> dict[str, Any]:
+    """A fingerprint whose grades come from the judge of `grading`. A grader that is the gate's judge is left out."""
+    own = fingerprint(grading, ())
+    if own["judge"] == settings.get("judge") and "grader" not in settings:
+        return dict(settings)
+    kept = {key: value for key, value in settings.items() if key not in GRADING}
+    grader = {"grader": own["judge"]} if own["judge"] != settings.get("judge") else {}
+    return kept | grader | {key: own[key] for key in own.keys() & GRADING}
+
+
+def in_full(stored: Mapping[str, Any]) -> dict[str, Any]:
+    """A fingerprint of this release or of the first, with a digest for each prompt."""
+    released = released_digests(stored.get("prompt_version", ""))
+    return {**stored, **(_prompts(stored, released) if released else {})}
+
+
+def basis(stored: Mapping[str, Any]) -> dict[str, Any]:
+    """What Direct's drafts and their grades rest on. Results may share those only where this is the same."""
+    found = {key: value for key, value in _only(in_full(stored), ()).items() if key != SCORES}
+    return found | {key: stored[key] for key in ("source", "prompts") if stored.get(key)}
+
+
 def conditions(stored: Mapping[str, Any], method: Method) -> dict[str, Any]:
     """What a method's error bound rests on, from a fingerprint of this release or of the first."""
-    known = {"weights": digest(WEIGHTS), **stored}
-    if released := released_digests(stored.get("prompt_version", "")):
-        known |= _prompts(stored, released)
+    known = {"weights": digest(WEIGHTS), **in_full(stored)}
     found = {key: value for key, value in _only(known, method_uses(method)).items() if key not in _NO_CONDITION}
     # What follows a `#` tells a caller's objects apart within one run.
     found |= {role: found[role].partition("#")[0] for role in ROLES if role in found}
@@ -89,7 +110,9 @@ def _prompts(roles: Mapping[str, Any], digests: Mapping[bool, Mapping[str, str]]
 def _only(known: Mapping[str, Any], used: Collection[str]) -> dict[str, Any]:
     keys = {*ALWAYS, *used}
     if ":" not in known.get("judge", ""):
-        keys -= uses("consistency correctness real-answer")
+        keys -= uses("consistency real-answer")
+    if ":" not in known.get("grader", known.get("judge", "")):
+        keys -= uses("correctness")
     if known.get("sampling", {}).get("best_of", 1) == 1:
         keys -= uses("rank", "scorer")
     found = {key: value for key, value in known.items() if key in keys and value != _DEFAULTS.get(key)}

@@ -1,14 +1,15 @@
 """The store's file: its format, and the errors that a user sees when it cannot be used."""
 
+import json
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from asktwice.errors import AskTwiceError, InputError
 
 FILE_NAME = "run.sqlite"
-# A run stays in format 1 until it holds a context or a draft. Both formats have the same tables.
+# A run stays in format 1 until it holds a context, a draft or a variant. Both formats have the same tables.
 VERSION = 2
 APPLICATION_ID = int.from_bytes(b"ask2")
 BUSY_SECONDS = 30
@@ -80,6 +81,11 @@ def connect(path: Path, *, create: bool, wait: float = BUSY_SECONDS) -> sqlite3.
             db.close()
             raise
     return db
+
+
+def origin_key(label: Sequence[str]) -> str:
+    """Where `meta` says who wrote a label. It is no setting, since an upgrade alone changes no result."""
+    return f"origin {json.dumps(label)}"
 
 
 def no_run(folder: Path) -> InputError:

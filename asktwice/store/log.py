@@ -24,7 +24,7 @@ from asktwice.store.backlog import admit, settle, wait_for
 from asktwice.store.database import BUSY_SECONDS, FILE_NAME, connect, explained
 from asktwice.store.items import item_digest, write_item
 from asktwice.store.records import Label, Result
-from asktwice.store.writer import PUT_RESULT, flatten
+from asktwice.store.writer import PUT_RESULT, flatten, sign
 
 BATCH = 500
 # A fork waits for an attempt to end, so each is short.
@@ -200,6 +200,7 @@ def _insert(db: sqlite3.Connection, entry: _Entry) -> None:
         "INSERT INTO items VALUES (?, ?, ?, ?, 0, ?)", [label.dataset, item.id, at, item_digest(item), write_item(item)]
     )
     db.execute(_COUNT_IN, [*label, json.dumps(settings)])
+    sign(db, label)
     query = "SELECT label FROM labels WHERE (model, dataset, kind, name) = (?, ?, ?, ?)"
     db.execute(PUT_RESULT, flatten(db.execute(query, label).fetchone()[0], Result(label, item.id, decision)))
 

@@ -12,7 +12,7 @@ from asktwice.models.request import Request
 from asktwice.state.events import Event
 from asktwice.state.items import Item
 from asktwice.state.records import Call
-from asktwice.store.database import FILE_NAME, connect, explained, no_run
+from asktwice.store.database import FILE_NAME, connect, explained, no_run, origin_key
 from asktwice.store.items import read_item
 from asktwice.store.records import RECORDS, Grade, Kind, Label, Result, Row, Series
 from asktwice.store.verdicts import VERDICT, Draft, Place, record, subject
@@ -31,7 +31,7 @@ class Store:
     """A run as it stood when it was opened, even while another process adds to it. Use it in a `with` block.
 
     Results come label by label, in the order in which labels were first run, and then in their dataset's order.
-    A person's verdict takes the place of a result's own grade.
+    A person's verdict takes the place of a result's own grade, unless `people` is false.
     """
 
     def __init__(self, folder: str | Path) -> None:
@@ -67,6 +67,16 @@ class Store:
         found = self._select("SELECT model, dataset, kind, name, settings, questions FROM labels ORDER BY label")
         return [Series(Label(*row[:4]), json.loads(row[4]), row[5]) for row in found]
 
+    def origin(self, label: Label) -> dict[str, Any]:
+        """The `versions` of asktwice that wrote a label, and the text of the caller's `prompts`, where recorded."""
+        return dict(json.loads(self.meta(origin_key(label)) or "{}"))
+
+    def filled(self) -> set[Label]:
+        """The labels that hold a result which is no error."""
+        query = """SELECT model, dataset, kind, name FROM labels l
+        WHERE EXISTS (SELECT 1 FROM results r WHERE r.label = l.label AND status != 'error')"""
+        return set(map(Label._make, self._select(query)))
+
     def items(self, dataset: str) -> Iterator[Item]:
         """A dataset's questions, in order."""
         for (text,) in self._select("SELECT item FROM items WHERE dataset = ? ORDER BY position, id", [dataset]):
@@ -85,10 +95,16 @@ class Store:
         return found
 
     def rows(
-        self, kind: Kind | None = None, *, model: str | None = None, dataset: str | None = None, name: str | None = None
+        self,
+        kind: Kind | None = None,
+        *,
+        model: str | None = None,
+        dataset: str | None = None,
+        name: str | None = None,
+        people: bool = True,
     ) -> Iterator[Row]:
         """The flat form of each result that matches. `pandas.DataFrame(store.rows())` makes a frame."""
-        for label, found in self._matching(_ROW, kind, model, dataset, name, None):
+        for label, found in self._matching(_ROW, kind, model, dataset, name, None, people=people):
             item_id, status, answer, doubt, signals, has_gold, verdict, correct, grade_error, consistent, *usage = found
             graded = (bool(has_gold), *_grade(verdict, correct, grade_error), _flag(consistent))
             yield Row._make((*label, item_id, status, answer, doubt, json.loads(signals), *graded, *usage))
@@ -101,9 +117,10 @@ class Store:
         dataset: str | None = None,
         name: str | None = None,
         item_id: str | None = None,
+        people: bool = True,
     ) -> Iterator[Result]:
         """Each result that matches, with its whole decision, trace or finding."""
-        for label, found in self._matching(_RESULT, kind, model, dataset, name, item_id):
+        for label, found in self._matching(_RESULT, kind, model, dataset, name, item_id, people=people):
             own_id, text, verdict, correct, grade_error, consistent = found
             grade = _grade(verdict, correct, grade_error)
             yield Result(label, own_id, RECORDS[label.kind].model_validate_json(text), grade, _flag(consistent))
@@ -171,8 +188,10 @@ class Store:
         dataset: str | None,
         name: str | None,
         item_id: str | None,
+        *,
+        people: bool = True,
     ) -> Iterator[tuple[Label, Any]]:
-        columns = columns.format(verdict=VERDICT if self._has("verdicts") else "NULL")
+        columns = columns.format(verdict=VERDICT if people and self._has("verdicts") else "NULL")
         query = f"SELECT {columns} {_RESULTS.format(only='' if item_id is None else 'AND i.id = ?')}"
         for number, *parts in list(self._select("SELECT label, model, dataset, kind, name FROM labels ORDER BY label")):
             label = Label(*parts)

@@ -13,13 +13,24 @@ RECORDS: dict[Kind, type[Decision | Trace | Finding]] = {"method": Decision, "re
 class Label(NamedTuple):
     """A line of a report. It holds at most one result per question, all made with the same settings.
 
-    A probe's name is "REGIME/PROBE".
+    A probe's name is "REGIME/PROBE". A variant's ends in "@" and the variant, as in "dba-a@terse".
     """
 
     model: str
     dataset: str
     kind: Kind
     name: str
+
+    @property
+    def base(self) -> str:
+        return self.name.partition("@")[0]
+
+    @property
+    def variant(self) -> str:
+        return self.name.partition("@")[2]
+
+    def under(self, variant: str) -> "Label":
+        return self._replace(name=self.base + f"@{variant}" * bool(variant))
 
 
 class Series(NamedTuple):

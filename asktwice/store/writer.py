@@ -6,6 +6,7 @@ import logging
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from importlib.metadata import version
 from typing import Any
 
 from filelock import FileLock, Timeout
@@ -14,17 +15,19 @@ from asktwice.errors import InputError
 from asktwice.models.request import Request
 from asktwice.state.items import Dataset
 from asktwice.state.records import Call, Decision, Trace
-from asktwice.store.database import connect, explained
+from asktwice.store.database import connect, explained, origin_key
 from asktwice.store.items import item_digest, needs_format_2, short_digest, write_item
 from asktwice.store.reader import Store
 from asktwice.store.records import Label, Result
 
 logger = logging.getLogger(__name__)
 
+_VERSION = version("asktwice")
 _PUT_LABEL = """
 INSERT INTO labels (model, dataset, kind, name, settings, questions) VALUES (?, ?, ?, ?, ?, ?)
 ON CONFLICT (model, dataset, kind, name) DO UPDATE SET settings = excluded.settings, questions = excluded.questions
 """
+_PUT_META = "INSERT OR REPLACE INTO meta VALUES (?, ?)"
 PUT_RESULT = """
 INSERT OR REPLACE INTO results
 VALUES (?1, ?2, (SELECT fingerprint FROM items WHERE dataset = ?3 AND id = ?2), ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12,
@@ -48,6 +51,7 @@ class Writer(Store):
 
     def _connect(self) -> sqlite3.Connection:
         self._started: dict[Label, int] = {}
+        self._signed: set[Label] = set()
         self._lock = FileLock(self.folder / "run.lock", thread_local=False)
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
@@ -71,13 +75,16 @@ class Writer(Store):
 
     def put_meta(self, key: str, value: str) -> None:
         with self._transaction() as db:
-            db.execute("INSERT OR REPLACE INTO meta VALUES (?, ?)", [key, value])
+            db.execute(_PUT_META, [key, value])
 
-    def start(self, dataset: Dataset, labels: Mapping[Label, Mapping[str, Any]]) -> int:
+    def start(
+        self, dataset: Dataset, labels: Mapping[Label, Mapping[str, Any]], prompts: Mapping[str, str] = {}
+    ) -> int:
         """Declare the questions and settings (JSON data) of some of a dataset's labels, before putting their results.
 
         These labels lose the results that other settings made, and those of questions that are not listed. Every
         label loses those of a question that has changed, or whose gold or label has. Returns how many were dropped.
+        `prompts` are the caller's own texts.
         """
         items = (
             (dataset.name, item.id, position, item_digest(item), bool(item.gold), write_item(item))
@@ -85,7 +92,7 @@ class Writer(Store):
         )
         known = {series.label: series.settings for series in self.series()}
         with self._transaction() as db:
-            if any(map(needs_format_2, dataset.items)):
+            if any(map(needs_format_2, dataset.items)) or any(label.variant for label in labels):
                 db.execute("PRAGMA user_version = 2")
             db.executemany("INSERT OR REPLACE INTO items VALUES (?, ?, ?, ?, ?, ?)", items)
             db.execute("CREATE TEMP TABLE listed (id TEXT PRIMARY KEY)")
@@ -99,14 +106,28 @@ class Writer(Store):
                 stale = known.get(label) != json.loads(text)
                 query = "DELETE FROM results WHERE label = ? AND (? OR id NOT IN listed)"
                 dropped += db.execute(query, [self._started[label], stale]).rowcount
+                if stale:
+                    own = {
+                        key: each
+                        for key, each in prompts.items()
+                        if f"prompt:{key.split('.')[0]}" in settings or key.startswith("closed_book")
+                    }
+                    db.execute(_PUT_META, [origin_key(label), json.dumps({"prompts": own})])
             db.execute(_DROP_UNUSED, [dataset.name])
             db.execute("DROP TABLE listed")
         return dropped
 
     def put(self, results: Iterable[Result]) -> None:
         """Store any number of results of started labels, all or none, each in place of its question's last one."""
+
+        def row(result: Result) -> tuple[object, ...]:
+            if result.label not in self._signed:
+                self._signed.add(result.label)
+                sign(self._db, result.label)
+            return flatten(self._started[result.label], result)
+
         with self._transaction() as db:
-            db.executemany(PUT_RESULT, (flatten(self._started[result.label], result) for result in results))
+            db.executemany(PUT_RESULT, map(row, results))
 
     def put_reply(self, key: str, request: Request, call: Call) -> None:
         prefix = json.dumps(request.messages[:-1])
@@ -127,6 +148,15 @@ class Writer(Store):
         with explained(self.path), self._db:
             self._db.execute("BEGIN IMMEDIATE")
             yield self._db
+
+
+def sign(db: sqlite3.Connection, label: Label) -> None:
+    """Add this version of asktwice to those that wrote a label."""
+    stored = db.execute("SELECT value FROM meta WHERE key = ?", [origin_key(label)]).fetchone()
+    origin = json.loads(stored[0]) if stored else {}
+    if _VERSION not in origin.setdefault("versions", []):
+        origin["versions"].append(_VERSION)
+        db.execute(_PUT_META, [origin_key(label), json.dumps(origin)])
 
 
 def _fields(record: Request) -> dict[str, Any]:

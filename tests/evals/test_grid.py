@@ -88,14 +88,17 @@ def test_adding_direct_compares_the_regimes_that_were_run_without_it(go):
     assert purposes(script) == {"direct": 1}
 
 
-def test_other_settings_replace_results_and_the_old_ones_come_back_free(go, caplog):
+def test_other_settings_get_rows_of_their_own_and_the_old_ones_stay(go, caplog):
     script = Script()
     go(script, [DRACULA, OTHER])
     script.direct = "Cork"
-    assert list(go(script, [DRACULA, OTHER], max_tokens=50, limit=1).decisions["draft"]) == ["Cork"]
-    assert "6 earlier results are dropped" in caplog.text
-    assert list(go(script, [DRACULA, OTHER], timeout=9).decisions["draft"]) == ["Dublin", "Dublin"]
-    assert not script.seen
+    rows = [["dba-a", "Dublin"], ["dba-a", "Dublin"], ["dba-a@2", "Cork"]]
+    found = go(script, [DRACULA, OTHER], max_tokens=50, limit=1).decisions
+    assert found[["method", "draft"]].to_numpy().tolist() == rows
+    assert "rows of their own: dba-a@2, direct@2, assistive@2" in caplog.text
+    for settings in ({"timeout": 9}, {"max_tokens": 50, "limit": 1}):
+        assert go(script, [DRACULA, OTHER], **settings).decisions[["method", "draft"]].to_numpy().tolist() == rows
+        assert not script.seen
 
 
 def test_a_corrected_gold_answer_is_graded_again_and_nothing_else_is_paid(go):
@@ -235,10 +238,10 @@ def test_a_second_model_makes_another_method_beside_the_plain_one(go):
     ]
     assert set(purposes(script)) <= {"consistency"}
     found = go(script, methods="dba-a", second_model=FakeModel(script=Script(), model_name="third"))
-    assert found.decisions["status"].tolist() == ["answered", "answered"]
+    assert found.decisions["status"].tolist() == ["answered", "abstained", "answered"]
 
 
-def test_a_scorer_picks_among_samples_and_another_scorer_remakes_the_result(go):
+def test_a_scorer_picks_among_samples_and_another_scorer_gets_another_row(go):
     def longest(prompt, sample):
         return len(sample)
 
@@ -248,7 +251,7 @@ def test_a_scorer_picks_among_samples_and_another_scorer_remakes_the_result(go):
     script = Script(replies={"direct": ["Cork", "Dublin"]})
     settings = {"regimes": "direct", "sampling": {"temperature": 1, "best_of": 2}}
     assert go(script, scorer=longest, **settings).regimes["answer"].tolist() == ["Dublin"]
-    assert go(script, scorer=shortest, **settings).regimes["answer"].tolist() == ["Cork"]
+    assert go(script, scorer=shortest, **settings).regimes["answer"].tolist() == ["Dublin", "Cork"]
     ranker = Script()
     go(script, scorer=FakeModel(script=ranker, model_name="ranker"), **settings)
     assert purposes(ranker) == {"rank": 1}

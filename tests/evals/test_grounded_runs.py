@@ -129,16 +129,17 @@ def test_a_model_as_verifier_is_estimated_stored_and_paid_for_once(tmp_path, wri
         assert estimate(write(rows()), tmp_path / "out", **settings)["calls"].sum() == 4
         for _ in range(2):
             assert len(go(rows(), **settings).decisions) == 8
-        assert len(go(rows(), **settings, doubted="mark").decisions) == 8
+        assert len(go(rows(), **settings, doubted="mark").decisions) == 16
         assert [seen.purpose for seen in server.script.seen] == ["verify"] * 4
 
 
-def test_another_verifier_or_context_makes_the_results_again(go):
+def test_another_verifier_gets_its_own_row_and_another_context_its_results_again(go):
     assert list(go(rows(1)).decisions["status"]) == ["answered", "abstained"]
     trusting = go(rows(1), verifier=lambda claims, sources, question: [True] * len(claims))
-    assert list(trusting.decisions["status"]) == ["answered"] * 2
+    assert list(trusting.decisions.query("method == 'auto@2'")["status"]) == ["answered"] * 2
     for context, status in ((TRUE, "answered"), ("Refunds take 30 days.", "abstained")):
-        assert list(go([{**rows()[0], "id": "a", "context": context}]).decisions["status"]) == [status]
+        found = go([{**rows()[0], "id": "a", "context": context}]).decisions
+        assert list(found.query("method == 'auto'")["status"]) == [status]
 
 
 def test_a_dry_run_loads_no_entailment_model_and_a_run_stops_if_it_cannot(write, go, monkeypatch):

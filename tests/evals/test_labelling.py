@@ -125,7 +125,7 @@ def test_a_verdict_outranks_the_judge_for_as_long_as_the_draft_is_the_same(go):
     folder = go(rows).folder
     give(folder, {"id": "a", "correct": "no"})
     again = go(rows, threshold=0.9)
-    assert list(again.decisions["correct"]) == grades(folder) == [False]
+    assert list(again.decisions["correct"]) == grades(folder) == [False, False]
     assert list(go([{"id": "a", "answer": "Dublin City"}]).decisions["correct"]) == [False]
     assert list(go(rows, "dublin", max_tokens=99).decisions["correct"]) == [True]
     assert list(go([{**rows[0], "question": "What is Ireland's capital?"}]).decisions["correct"]) == [True]

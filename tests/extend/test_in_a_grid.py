@@ -80,7 +80,8 @@ def test_an_edited_check_is_run_again_and_no_call_is_paid_twice(plugin, question
     assert statuses(run(questions, tmp_path / "out", **settings))["far-away"] == RIGHT_THEN_WRONG
     paid = len(server.script.seen)
     plugin.write_text(plugin.read_text("utf-8").replace(old, new) + "\n", "utf-8")
-    assert statuses(run(questions, tmp_path / "out", **settings))["far-away"] == ["answered"] * 4
+    found = statuses(run(questions, tmp_path / "out", **settings))
+    assert (found["far-away"], found["far-away@2"], len(found)) == (RIGHT_THEN_WRONG, ["answered"] * 4, 3)
     assert len(server.script.seen) == paid
 
 

@@ -52,12 +52,16 @@ def _in_run(store: Store, model: str | None, name: str | None, datasets: Sequenc
     model = _only(list(models), "model") if model is None else model
     look_up(models, model, "model")
     chosen = {label: chosen_methods(store, label) for label in labels if label.model == model}
-    stored = list(dict.fromkeys(each for names in chosen.values() for each in names))
+    rows = (label._replace(name=each).under(label.variant) for label, names in chosen.items() for each in names)
+    stored = list(dict.fromkeys(row.name for row in rows))
     # A policy is for one method, so `auto` stands for the one that it chose.
-    name = _only(stored, "method") if name in (None, AUTO) else name
-    method = _method(store, name)
-    found = [*(label for label, names in chosen.items() if name in names), *find_sources(store, method)]
-    sources = {label.dataset: label for label in found if label.model == model}
+    base, _, variant = (name or "").partition("@")
+    if name is None or base == AUTO:
+        name = _only([each for each in stored if each.endswith(f"@{variant}" * bool(variant))], "method")
+        base, _, variant = name.partition("@")
+    method = _method(store, base)
+    found = [*(label for label, names in chosen.items() if base in names), *find_sources(store, method)]
+    sources = {label.dataset: label for label in found if (label.model, label.variant) == (model, variant)}
     if not sources:
         raise InputError(f"The run lacks the checks of {name} for {model}. It has: {', '.join(stored)}.")
     return {look_up(sources, dataset, "dataset"): method for dataset in datasets or sources}

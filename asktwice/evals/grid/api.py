@@ -4,7 +4,7 @@ import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import Literal, Unpack
+from typing import Any, Literal, Unpack
 
 import pandas as pd
 
@@ -13,7 +13,7 @@ from asktwice.evals.grid.dry_run import estimate_calls
 from asktwice.evals.grid.runner import Runner, run_grid
 from asktwice.evals.grid.spec import Grid
 from asktwice.models.names import ModelLike
-from asktwice.nodes.config import RegimeSettings
+from asktwice.nodes.config import Judge, RegimeSettings
 
 logger = logging.getLogger(__name__)
 
@@ -27,6 +27,9 @@ class RunSettings(RegimeSettings, total=False):
     methods: Sequence[str | Sequence[str]] | None
     regimes: Sequence[str] | None
     probes: Sequence[str] | None
+    grader: ModelLike | Judge | None
+    variant: str | None
+    variants: Mapping[str, Mapping[str, Any]] | None
     plugins: Sources | None
     limit: int | None
     seed: int | None

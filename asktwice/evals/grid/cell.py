@@ -1,4 +1,4 @@
-"""One model on one dataset: its graphs, its labels, and the questions that still lack a result."""
+"""One model on one dataset, in one variant: its graphs, its labels, and the questions that still lack a result."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -8,13 +8,13 @@ from typing import Any
 from asktwice.errors import InputError, look_up
 from asktwice.evals.datasets import Dataset, Item
 from asktwice.evals.grid.demonstrations import held_apart
-from asktwice.evals.grid.models import Roles
+from asktwice.evals.grid.models import Roles, read_grader
 from asktwice.evals.grid.spec import Grid
 from asktwice.evals.probes import DEFAULT_REGIMES, PROBES
 from asktwice.evals.probes.experiment import Subject
 from asktwice.evals.redecide import goes_by_claims
 from asktwice.extend.registry import find
-from asktwice.graphs.fingerprint import fingerprint, is_released_alike, method_uses
+from asktwice.graphs.fingerprint import fingerprint, graded_by, is_released_alike, method_uses
 from asktwice.graphs.gate import compile_gate
 from asktwice.graphs.methods import choose_method
 from asktwice.graphs.regime import compile_regime
@@ -24,7 +24,7 @@ from asktwice.nodes.config import Config
 from asktwice.nodes.contracts import uses
 from asktwice.nodes.decision_rules import AUTO, GROUNDED, SECOND_MODEL, Method
 from asktwice.nodes.runnables import Graph
-from asktwice.store import Kind, Label, Row, Store
+from asktwice.store import Finding, Kind, Label, Result, Row, Store
 from asktwice.store.items import item_digest
 
 DIRECT = "direct"
@@ -48,9 +48,12 @@ class Cell:
     A method brings along Direct and the regimes that it runs on every question; a tiebreak's would be a biased sample.
     It brings none where the dataset has drafts, which are not asked again, or where it goes by claims and so
     may write its own.
+
+    Its labels have no variant. `filed` gives the label under which the store keeps each.
     """
 
     def __init__(self, grid: Grid, roles: Roles, model: Model, dataset: Dataset) -> None:
+        roles = roles.variants.get(grid.variant, roles)
         config = Config.read(
             model,
             judge=roles.judge,
@@ -62,7 +65,8 @@ class Cell:
         )
         options = held_apart(config.options, dataset, compact=model.defaults.compact_prompts)
         self.config, self.dataset = replace(config, options=options), dataset
-        self.seed = grid.seed
+        self.seed, self.variant = grid.seed, grid.variant
+        self._grader = read_grader(model, roles.grader)
         regimes = grid.regimes or (DEFAULT_REGIMES if grid.probes else ())
         self._open_book = uses("open_book" if dataset.has_contexts else "")
         by_claims = dataset.has_contexts or dataset.has_drafts or options.doubted != "withhold" or options.max_claims
@@ -82,6 +86,7 @@ class Cell:
             *(self.label("regime", name) for name in self.regimes),
             *self.probes,
         ]
+        self.filed = {label: label.under(self.variant) for label in self.labels}
         self._graphs: dict[Label, Graph] = {}
         self._subjects: dict[str, Subject] = {}
         self._done = {label: bytearray(len(dataset.items)) for label in self.labels}
@@ -90,24 +95,41 @@ class Cell:
     def label(self, kind: Kind, name: str) -> Label:
         return Label(self.config.model.name, self.dataset.name, kind, name)
 
+    @property
+    def grading(self) -> Config:
+        """The config whose judge is the grader."""
+        return replace(self.config, judge=self._grader)
+
     def pin_date(self, day: date) -> None:
         """Call before `settings`, `graph` or `subject`: the date is in every prompt."""
-        self.config = replace(self.config, options=self.config.options.model_copy(update={"reference_date": day}))
+        options = self.config.options
+        self.config = replace(
+            self.config, options=options.model_copy(update={"reference_date": options.reference_date or day})
+        )
 
     def settings(self, label: Label) -> dict[str, Any]:
         """All that a result depends on, besides its label and its question."""
         seed = {"seed": self.seed} if label.kind == "probe" else {}
-        return self._released.get(label) or fingerprint(self.config, self._uses(label)) | seed
+        return self._released.get(label) or graded_by(fingerprint(self.config, self._uses(label)), self.grading) | seed
+
+    def as_released(self, store: Store) -> dict[Label, dict[str, Any]]:
+        """The settings of the labels that this very command made under the first release."""
+        return {
+            label: settings
+            for label, settings, _ in store.series()
+            if label in self.filed.values()
+            and not label.variant
+            and settings.get("seed", self.seed) == self.seed
+            and is_released_alike(settings, self.config, self._uses(label))
+            and "grader" not in self.settings(label)
+        }
 
     def keep_released(self, store: Store) -> bool:
         """Leave alone what the first release finished, which today's prompts would pay for again.
 
         Anything short of that is made again, so that no label mixes the results of two sets of prompts.
         """
-        stored = {
-            label: settings for label, settings, _ in store.series() if settings.get("seed", self.seed) == self.seed
-        }
-        if all(is_released_alike(stored.get(label, {}), self.config, self._uses(label)) for label in self.labels):
+        if len(stored := self.as_released(store)) == len(self.labels):
             self._released = stored
             self.read_progress(store)
             if any(self.jobs()):
@@ -132,9 +154,10 @@ class Cell:
         """Note the results that the store holds for these settings and these very questions."""
         stored = {item.id: item_digest(item) for item in store.items(self.dataset.name)}
         places = {item.id: at for at, item in enumerate(self.dataset.items) if stored.get(item.id) == item_digest(item)}
-        for label, settings, _ in store.series():
-            if label in self._done and settings == self.settings(label):
-                for row in store.rows(label.kind, model=label.model, dataset=label.dataset, name=label.name):
+        known = {label: settings for label, settings, _ in store.series()}
+        for label, filed in self.filed.items():
+            if known.get(filed) == self.settings(label):
+                for row in store.rows(label.kind, model=label.model, dataset=label.dataset, name=filed.name):
                     if row.id in places:
                         self._done[label][places[row.id]] = self._is_finished(row)
         # A trace that is made again may come out otherwise, and its probes must follow it.
@@ -143,7 +166,14 @@ class Cell:
 
     def is_compared(self, label: Label) -> bool:
         """Whether a label's results say if they agree with Direct."""
-        return label.kind == "regime" and label.name != DIRECT and DIRECT in self.regimes
+        return label.kind == "regime" and label.base != DIRECT and DIRECT in self.regimes
+
+    def file(self, result: Result) -> Result:
+        """A result as the store keeps it. A finding names its regime with the variant, as its row does."""
+        label, record = self.filed[result.label], result.record
+        if isinstance(record, Finding):
+            record = record.model_copy(update={"regime": self.label("regime", record.regime).under(label.variant).name})
+        return replace(result, label=label, record=record)
 
     def jobs(self) -> Iterator[Job]:
         for at, item in enumerate(self.dataset.items):

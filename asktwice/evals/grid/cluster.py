@@ -53,7 +53,9 @@ class Cluster:
             from distributed import Client
         except ImportError:
             raise missing_extra("dask", "--scheduler") from None
-        self._packed = export(self._grid, [*self._grid.methods, *self._grid.regimes])
+        self._packed = export(
+            self._grid, [name for each in self._grid.parts for name in (*each.methods, *each.regimes)]
+        )
         run_blocking(self._connect(Client))
         try:
             run_blocking(self._least_busy())
@@ -67,7 +69,7 @@ class Cluster:
         run_blocking(self._disconnect())
 
     async def do_job(self, cell: Cell, job: Job) -> Outcome:
-        settled = {"options": cell.config.options, "methods": cell.asked}
+        settled = {"options": cell.config.options, "methods": cell.asked, "variant": cell.variant}
         outcome: Outcome = await self._ask("job", cell.config.model.name, cell.dataset.name, settled, job)
         return outcome
 

@@ -50,6 +50,7 @@ class Estimate:
     input_tokens: int
     output_tokens: int
     cost: float | None
+    variant: str
 
 
 def estimate_calls(runner: Runner, folder: str | Path | None) -> list[Estimate]:
@@ -59,6 +60,8 @@ def estimate_calls(runner: Runner, folder: str | Path | None) -> list[Estimate]:
         raise InputError(f"Cannot keep a run in {path}: it is a file. Name another folder.")
     with Store(path) if path and (path / FILE_NAME).exists() else nullcontext() as store:
         runner.pin_date(store)
+        if store:
+            runner.find_rows(store)
         replies = _Notebook(store)
         for model in runner.roles.everyone:
             model.cache = _StandIn(replies, model)
@@ -105,7 +108,6 @@ class _StandIn(Cache):
 
 async def _estimate(cell: Cell, replies: _Notebook) -> Estimate:
     if replies.store:
-        cell.keep_released(replies.store)
         cell.read_progress(replies.store)
     if not isinstance(cell.config.verifier, Model):  # It makes no call that counts here, and may be slow to load.
         cell.config = replace(cell.config, verifier=verify_by_rules)
@@ -118,7 +120,7 @@ async def _estimate(cell: Cell, replies: _Notebook) -> Estimate:
     calls, used, made = (round(count * scale) for count in (usage.calls, usage.input_tokens, usage.output_tokens))
     cost = None if usage.cost is None else usage.cost * scale
     sizes = (len(cell.dataset.items), to_do, sum(len(job.probes) for job in cell.jobs()))
-    return Estimate(cell.config.model.name, cell.dataset.name, *sizes, calls, used, made, cost)
+    return Estimate(cell.config.model.name, cell.dataset.name, *sizes, calls, used, made, cost, cell.variant)
 
 
 def _tokens(text: str) -> int:

@@ -3,39 +3,41 @@
 import hashlib
 import json
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from langchain_core.language_models import BaseChatModel
 
 from asktwice.errors import InputError
-from asktwice.evals.grid.spec import Grid
+from asktwice.evals.grid.spec import ROLES, Grid
 from asktwice.models.budget import Budget
 from asktwice.models.limiter import Limiter
 from asktwice.models.model import Model
 from asktwice.models.names import resolve
-from asktwice.nodes.config import NLI, RULES, Judge, Scorer, Verifier
+from asktwice.nodes.config import NLI, RULES, Config, Judge, Scorer, Verifier
 
 
 @dataclass(frozen=True)
 class Roles:
-    """A judge, planner, scorer or verifier of None leaves the choice to each model's defaults.
+    """A judge, grader, planner, scorer or verifier of None leaves the choice to each model's defaults.
 
-    `borrowed` says that one of them is the caller's own object.
+    `borrowed` says that one of them is the caller's own object. `variants` have the same models, limits and budget.
     """
 
     models: list[Model]
     judge: Model | Judge | str | None
+    grader: Model | Judge | str | None
     planner: Model | None
     second_model: Model | None
     scorer: Model | Scorer | None
     verifier: Model | Verifier | str | None
     borrowed: bool
     budget: Budget
+    variants: dict[str, "Roles"] = field(default_factory=dict)
 
     @property
     def everyone(self) -> list[Model]:
-        helpers = (self.judge, self.planner, self.second_model, self.scorer, self.verifier)
+        helpers = (getattr(roles, role) for roles in (self, *self.variants.values()) for role in ROLES)
         return [each for each in (*self.models, *helpers) if isinstance(each, Model)]
 
 
@@ -70,9 +72,20 @@ def resolve_roles(grid: Grid, resolve: Callable[[Any], Model] = resolve) -> Role
         by_rules = isinstance(given, str) and given.lower() == RULES
         return own(given) if isinstance(given, str | BaseChatModel | Model) and not by_rules else given
 
-    judge, planner, second_model, scorer = map(helper, (grid.judge, grid.planner, grid.second_model, grid.scorer))
-    verifier = helper(grid.verifier) if _may_be_a_model(grid.verifier) else grid.verifier
-    return Roles(models, judge, planner, second_model, scorer, verifier, bool(objects), budget)
+    def roles_of(part: Grid) -> Roles:
+        helpers = {role: helper(getattr(part, role)) for role in ROLES if role != "verifier"}
+        verifier = helper(part.verifier) if _may_be_a_model(part.verifier) else part.verifier
+        variants = {each.variant: roles_of(each) for each in part.variants}
+        return Roles(models, **helpers, verifier=verifier, borrowed=bool(objects), budget=budget, variants=variants)
+
+    return roles_of(grid)
+
+
+def read_grader(model: Model, given: Any) -> Model | Judge | None:
+    """A grader is given as a judge is, and has the same default."""
+    if not (given is None or isinstance(given, str | Model) or callable(given)):
+        raise InputError(f"A grader is a model or a function, not {type(given).__name__}.")
+    return Config.read(model, judge=given).judge
 
 
 def _may_be_a_model(verifier: Any) -> bool:

@@ -32,12 +32,12 @@ async def do_job(cell: Cell, job: Job) -> Outcome:
     own = [label for label in job.labels if label not in probed]
     # Where a probe's trace has its result already, the stored replies bring the same trace back.
     records = await _run_graphs(cell, item, [*own, *probed.values()])
-    asker = Asker(cell.config, task)
+    asker, grader = Asker(cell.config, task), Asker(cell.grading, task)
 
     async def finish(label: Label) -> Result:
         record = records[label]
         if isinstance(record, Decision):
-            graded, failure = _draft(record, item), record.reason if record.status == "error" else None
+            graded, failure = draft_of(record, item), record.reason if record.status == "error" else None
         else:
             graded, failure = record, record.error
         if failure:
@@ -48,8 +48,8 @@ async def do_job(cell: Cell, job: Job) -> Outcome:
         if cell.is_compared(label):
             direct = records[cell.label("regime", DIRECT)]
             assert isinstance(direct, Trace)
-            consistent = await _compare(asker, graded, direct, outcome)
-        return Result(label, item.id, record, await _grade(asker, graded, item.gold, outcome), consistent)
+            consistent = await compare_traces(asker, graded, direct, outcome)
+        return Result(label, item.id, record, await grade_trace(grader, graded, item.gold, outcome), consistent)
 
     async def examine(label: Label) -> Result:
         (regime, name), original = cell.probes[label], records[probed[label]]
@@ -63,7 +63,7 @@ async def do_job(cell: Cell, job: Job) -> Outcome:
     return outcome
 
 
-def _draft(decision: Decision, item: Item) -> Trace:
+def draft_of(decision: Decision, item: Item) -> Trace:
     """What a method's grade is of. A row's own draft may name an option by its letter."""
     if item.draft is None:
         return decision.traces[DIRECT]
@@ -97,7 +97,7 @@ async def _run_graphs(cell: Cell, item: Item, labels: list[Label]) -> dict[Label
     return records
 
 
-async def _grade(asker: Asker, trace: Trace, gold: tuple[str, ...], outcome: Outcome) -> Grade:
+async def grade_trace(asker: Asker, trace: Trace, gold: tuple[str, ...], outcome: Outcome) -> Grade:
     if not gold or trace.error is not None:
         return Grade()
     if trace.answer is None:
@@ -109,7 +109,7 @@ async def _grade(asker: Asker, trace: Trace, gold: tuple[str, ...], outcome: Out
         return Grade(None, str(error))
 
 
-async def _compare(asker: Asker, trace: Trace, direct: Trace, outcome: Outcome) -> bool | None:
+async def compare_traces(asker: Asker, trace: Trace, direct: Trace, outcome: Outcome) -> bool | None:
     """As in a gate, a decline on either side is no agreement."""
     if trace.error is not None or direct.error is not None:
         return None

@@ -14,6 +14,7 @@ from asktwice.evals.datasets import load_all
 from asktwice.evals.garbage_collection import seldom_collecting
 from asktwice.evals.grid.cell import Cell, Job
 from asktwice.evals.grid.cluster import Cluster
+from asktwice.evals.grid.filing import file_under
 from asktwice.evals.grid.models import resolve_roles
 from asktwice.evals.grid.progress import Bar, Tally
 from asktwice.evals.grid.question import do_job
@@ -27,7 +28,7 @@ from asktwice.models.model import Model
 from asktwice.models.request import Request
 from asktwice.nodes.config import EntailmentVerifier
 from asktwice.state.records import Call
-from asktwice.store import Store, Writer
+from asktwice.store import Label, Store, Writer
 
 logger = logging.getLogger(__name__)
 
@@ -56,13 +57,20 @@ class Runner:
             answer_index=grid.answer_index,
             own=_own_columns(folder),
         )
-        if grid.verifier is not None and not any(dataset.has_contexts for dataset in datasets):
+        if any(part.verifier is not None for part in grid.parts) and not any(
+            dataset.has_contexts for dataset in datasets
+        ):
             raise InputError(
                 "A verifier needs contexts, and no question has one. Name them with --column context=NAME."
             )
-        self.cells = [Cell(grid, self.roles, model, dataset) for model in self.roles.models for dataset in datasets]
-        for name in grid.probes:
-            _check_applies(name, self.cells[: len(datasets)])
+        self.cells = [
+            Cell(part, self.roles, model, dataset)
+            for model in self.roles.models
+            for dataset in datasets
+            for part in grid.parts
+        ]
+        for name in dict.fromkeys(name for part in grid.parts for name in part.probes):
+            _check_applies(name, self.cells[: len(datasets) * len(grid.parts)])
 
     def pin_date(self, store: Store | None) -> date:
         """The date is in every prompt, so a run keeps its first day's: otherwise, tomorrow it would pay again."""
@@ -72,16 +80,32 @@ class Runner:
             cell.pin_date(day)
         return day
 
+    def find_rows(self, store: Store) -> list[Label]:
+        """Choose where each label is filed, after `pin_date`. Returns those that other conditions give a new row."""
+        if sum(cell.keep_released(store) for cell in self.cells):
+            logger.warning("What an earlier release finished is kept. For today's prompts, add --variant NAME.")
+        remade = {label for cell in self.cells for label in cell.as_released(store)}
+        wanted = {label.under(cell.variant): cell.settings(label) for cell in self.cells for label in cell.labels}
+        filed = file_under(store, wanted, replaceable=remade)
+        for cell in self.cells:
+            cell.filed = {label: filed[label.under(cell.variant)] for label in cell.labels}
+        known = {series.label for series in store.series()}
+        return [label for asked, label in filed.items() if label != asked and label not in known]
+
     def run(self, folder: str | Path, *, progress: bool) -> Tally:
         """Make the results that the folder lacks. A failure that every call would meet raises; others are stored."""
         tally = Tally(paid=self.roles.budget.paid)
         with _CountingWriter(folder, tally, self.roles.everyone) as store:
             store.put_meta("reference_date", self.pin_date(store).isoformat())
             dropped = 0
-            if sum(cell.keep_released(store) for cell in self.cells):
-                logger.warning("What an earlier release finished is kept. For today's prompts, use another folder.")
+            if apart := self.find_rows(store):
+                logger.warning(
+                    "The folder has results of other conditions, which stay. These get rows of their own: %s.",
+                    ", ".join(dict.fromkeys(label.name for label in apart)),
+                )
             for cell in self.cells:
-                dropped += store.start(cell.dataset, {label: cell.settings(label) for label in cell.labels})
+                settings = {filed: cell.settings(label) for label, filed in cell.filed.items()}
+                dropped += store.start(cell.dataset, settings, cell.config.options.prompts)
                 cell.read_progress(store)
                 tally.questions += len(cell.dataset.items)
                 tally.kept += len(cell.dataset.items) - sum(1 for _ in cell.jobs())
@@ -89,13 +113,13 @@ class Runner:
             tally.probes_done = tally.probes - sum(len(job.probes) for cell in self.cells for job in cell.jobs())
             if dropped:
                 logger.warning(
-                    "The settings, prompts or questions have changed, so %s earlier results are dropped. Their replies "
-                    "are kept, and only a request that has changed is paid for again.",
+                    "%s earlier results are dropped: they failed, their questions have changed or are left out, or an "
+                    "earlier release left them unfinished. Their replies are kept.",
                     f"{dropped:,}",
                 )
-            verifier = self.cells[0].config.verifier
-            if isinstance(verifier, EntailmentVerifier) and tally.kept < tally.questions and not self._cluster:
-                verifier.model([("It loads.", "It loads.")])  # If it cannot, every row would fail in the same way.
+            for verifier in (cell.config.verifier for cell in self.cells[: len(self.grid.parts)]):
+                if isinstance(verifier, EntailmentVerifier) and tally.kept < tally.questions and not self._cluster:
+                    verifier.model([("It loads.", "It loads.")])  # If it cannot, every row would fail in the same way.
             cache = Cache(store)
             for model in self.roles.everyone:
                 model.cache = cache
@@ -123,7 +147,7 @@ class Runner:
                     # This is no error row, and the other workers' calls in flight are left to finish.
                     tally.stopped = budget.reached
                     return
-                store.put(outcome.results)
+                store.put(map(cell.file, outcome.results))
                 if outcome.failures and not tally.errors:
                     logger.warning("Question %r failed, and the run goes on: %r", job.item.id, outcome.failures[0])
                 tally.count_question(outcome.failures, len(job.probes))

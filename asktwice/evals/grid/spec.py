@@ -1,5 +1,6 @@
 """What to run, as given by flags, a TOML file or Python. All three use the same names."""
 
+import re
 import tomllib
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -16,6 +17,10 @@ from asktwice.state.options import Options
 from asktwice.state.task import describe
 
 MAX_CONCURRENCY = 1024
+MAX_VARIANTS = 100
+ROLES = (*HELPERS, "grader")
+# What a variant may set, besides the settings of a gate.
+_OF_A_VARIANT = ("methods", "regimes", "probes", *ROLES)
 
 
 def _several(value: Any) -> Any:
@@ -44,6 +49,7 @@ class Grid(BaseModel):
     regimes: Names = ()
     probes: Names = ()
     judge: Any = None
+    grader: Any = None
     planner: Any = None
     second_model: Any = None
     scorer: Any = None
@@ -57,11 +63,50 @@ class Grid(BaseModel):
     max_calls: StrictInt | None = Field(default=None, ge=1)
     max_cost: float | None = Field(default=None, gt=0)
     scheduler: str | None = Field(default=None, min_length=1)
+    variant: str = ""
+    variants: tuple["Grid", ...] = ()
     options: Options = Options()
+
+    @property
+    def parts(self) -> list["Grid"]:
+        """What is run: the variants, and the grid itself unless it leaves it to them to name something."""
+        is_run = self.methods or self.regimes or self.probes or not self.variants
+        return [self, *self.variants] if is_run else [*self.variants]
 
     @classmethod
     def read(cls, given: Mapping[str, Any]) -> "Grid":
         """Check a grid's own settings, given beside those of its gates. None stands for the default."""
+        given = dict(given)
+        variants = given.pop("variants", None) or {}
+        if not isinstance(variants, Mapping) or not all(isinstance(each, Mapping) for each in variants.values()):
+            raise InputError("`variants` maps each name to its settings, as in [variants.NAME] in TOML.")
+        if len(variants) > MAX_VARIANTS:
+            raise InputError(f"A grid has at most {MAX_VARIANTS} variants, not {len(variants):,}.")
+        if variants and given.get("variant"):
+            raise InputError("--variant names a whole run, and this grid names its own variants. Leave it out.")
+        # A variant with a judge of its own keeps the grid's grader, and so its grades.
+        if given.get("grader") is None:
+            given["grader"] = given.get("judge")
+        grid = cls._read(given)
+        load_files(grid.plugins)
+        return grid.model_copy(update={"variants": tuple(cls._variant(given, *each) for each in variants.items())})
+
+    @classmethod
+    def _variant(cls, shared: Mapping[str, Any], name: str, own: Mapping[str, Any]) -> "Grid":
+        check_variant_name(name)
+        try:
+            for key in own:
+                if key in cls.model_fields and key not in _OF_A_VARIANT:
+                    raise InputError(f"`{key}` is the same for all variants. Set it for the whole grid.")
+                look_up(dict.fromkeys((*_OF_A_VARIANT, *Options.model_fields)), key, "setting")
+            prompts = own.get("prompts")
+            merged = {"prompts": {**(shared.get("prompts") or {}), **prompts}} if isinstance(prompts, Mapping) else {}
+            return cls._read({**shared, **own, **merged, "variant": name})
+        except InputError as error:
+            raise InputError(f"In the variant {name}: {error}") from None
+
+    @classmethod
+    def _read(cls, given: Mapping[str, Any]) -> "Grid":
         known = {name: field for name, field in cls.model_fields.items() if name != "options"}
         for name in given:
             look_up(known | Options.model_fields, name, "setting")
@@ -71,16 +116,25 @@ class Grid(BaseModel):
             grid = cls.model_validate({**own, "models": own.get("models") or default_name(), "options": options})
         except ValidationError as error:
             raise InputError(f"A setting cannot be used. {describe(error)}.") from None
+        if grid.variant:
+            check_variant_name(grid.variant)
         if not grid.sources:
             raise InputError("There is nothing to run. Name a file of questions, or a dataset such as `example`.")
         if grid.scorer is not None and options.sampling.best_of == 1:
             raise InputError("A scorer picks the best of several samples. Ask for those with --sampling faithfulness.")
         models = grid.models.values() if isinstance(grid.models, dict) else grid.models
-        everyone = (*models, *(getattr(grid, role) for role in HELPERS))
+        everyone = (*models, *(getattr(grid, role) for role in ROLES))
         if grid.scheduler and not all(isinstance(each, str | None) or callable(each) for each in everyone):
             raise InputError("Dask workers build their own models, so with a scheduler give each model by its name.")
-        load_files(grid.plugins)
         return grid
+
+
+def check_variant_name(name: object) -> None:
+    """A leading digit and a dot are kept for the numbers of reruns."""
+    if not isinstance(name, str) or not re.fullmatch(r"[^\W\d_][\w-]{0,39}", name):
+        raise InputError(
+            f"A variant's name is a letter and up to 39 more letters, digits, hyphens or underscores, not {name!r:.60}."
+        )
 
 
 def read_grid_file(path: Path) -> dict[str, Any]:
@@ -91,10 +145,21 @@ def read_grid_file(path: Path) -> dict[str, Any]:
         raise InputError(f"The grid {path} cannot be read ({error.strerror}).") from None
     except ValueError as error:
         raise InputError(f"The grid {path} is not valid TOML: {error}.") from None
-    anchors = {"sources": _source, "plugins": _from, **dict.fromkeys(("models", *HELPERS), _model)}
-    for key in given.keys() & anchors:
-        given[key] = _anchored(given[key], anchors[key], path.parent)
+    anchors = {"sources": _source, "plugins": _from, **dict.fromkeys(("models", *ROLES), _model)}
+    variants = given["variants"].values() if isinstance(given.get("variants"), dict) else ()
+    for table in (given, *(each for each in variants if isinstance(each, dict))):
+        for key in table.keys() & anchors:
+            table[key] = _anchored(table[key], anchors[key], path.parent)
+        if isinstance(table.get("prompts"), dict):
+            table["prompts"] = _dotted(table["prompts"])
     return given
+
+
+def _dotted(prompts: dict[str, Any]) -> dict[str, Any]:
+    """TOML reads `direct.system` without quotes as a table."""
+    nested = {name: parts for name, parts in prompts.items() if isinstance(parts, dict)}
+    flat = {f"{name}.{part}": text for name, parts in nested.items() for part, text in parts.items()}
+    return {name: text for name, text in prompts.items() if name not in nested} | flat
 
 
 def _anchored(value: Any, anchor: Callable[[str, Path], str | Path], folder: Path) -> Any:

@@ -67,7 +67,7 @@ class WorkerRun:
         self._name = name
         self.channel = Channel({"open": self._open, "job": self._job, "send": self._send, "close": self._close})
         self._models: dict[str, Model] = {}
-        self._cells: dict[tuple[str, str], Cell] = {}
+        self._cells: dict[tuple[str, str, str], Cell] = {}
         self._timer: asyncio.TimerHandle | None = None
 
     def heard(self) -> None:
@@ -90,9 +90,9 @@ class WorkerRun:
 
     async def _job(self, model_name: str, dataset: str, settled: dict[str, Any], job: Job) -> Outcome:
         """`settled` holds the settings that depend on the dataset, which a worker never sees whole."""
-        if (key := (model_name, dataset)) not in self._cells:
+        if (key := (model_name, dataset, settled["variant"])) not in self._cells:
             model = next(model for model in self._roles.models if model.name == model_name)
-            grid = self._grid.model_copy(update=settled)
+            grid = next(each for each in self._grid.parts if each.variant == key[2]).model_copy(update=settled)
             self._cells[key] = Cell(grid, self._roles, model, Dataset(dataset, ()))
         return await do_job(self._cells[key], job)
 

@@ -6,10 +6,12 @@ from functools import cached_property
 
 import pandas as pd
 
+from asktwice.digest import digest
 from asktwice.evals.calibration.fair import Fair, fair_rows
 from asktwice.evals.calibration.sample import DECLINED, Key, Sample, identity
 from asktwice.evals.metrics import Figures, abstention_figures, by_group, regime_figures
 from asktwice.evals.redecide import find_sources, redecide
+from asktwice.graphs.fingerprint import basis
 from asktwice.graphs.methods import METHODS, method_named
 from asktwice.nodes.decision_rules import AUTO, DRAFT
 from asktwice.state.policy import Policy
@@ -31,17 +33,20 @@ class Run:
 
     @cached_property
     def rows(self) -> pd.DataFrame:
-        """Every result. Flags that may be unknown are 1, 0 or NaN. A trimmed or marked draft counts as withheld."""
+        """Every result. Flags that may be unknown are 1, 0 or NaN. A trimmed or marked draft counts as withheld.
+
+        Rows of one model have the same drafts and grades only where their `basis` is the same.
+        """
         edited, own = self.edited, self._own_doubts()
         rows = (row._replace(doubt=own[row.id]) if row.id in own else row for row in self.store.rows())
-        return _frame(
+        return self._frame(
             row._replace(status="abstained") if edited and (row.label, row.id) in edited else row for row in rows
         )
 
     def _own_doubts(self) -> dict[str, float | None]:
         """A gate with a policy logs probabilities, which cannot be ranked among its earlier doubts."""
         labels = [series.label for series in self.store.series() if "policy" in series.settings]
-        results = (result for label in labels for result in redecide(self.store, label, method_named(label.name)))
+        results = (result for label in labels for result in redecide(self.store, label, method_named(label.base)))
         return {result.id: result.record.doubt for result in results if isinstance(result.record, Decision)}
 
     @cached_property
@@ -56,8 +61,8 @@ class Run:
     @cached_property
     def traces(self) -> pd.DataFrame:
         """The regimes' results, each beside the grade of Direct on its question."""
-        question = [*CELL, "id"]
-        drafts = self.rows[(self.rows["kind"] == "method") | (self.rows["name"] == "direct")]
+        question = [*CELL, "basis", "id"]
+        drafts = self.rows[(self.rows["kind"] == "method") | self.rows["name"].str.fullmatch("direct(@.*)?")]
         direct = drafts.groupby(question)["correct"].first().rename("direct_correct")
         traces = self.rows[self.rows["kind"] == "regime"].rename(columns={"name": "regime"})
         return traces.join(direct, on=question)
@@ -72,10 +77,10 @@ class Run:
         rows: list[Row] = []
         for method in METHODS.values():
             for source in find_sources(self.store, method):
-                if source.name != method.name:
+                if source.base != method.name:
                     has_gold = {item.id: bool(item.gold) for item in self.store.items(source.dataset)}
                     rows += (_row(result, has_gold[result.id]) for result in redecide(self.store, source, method))
-        return _frame(rows).rename(columns={"name": "method"})
+        return self._frame(rows).rename(columns={"name": "method"})
 
     @cached_property
     def redecided_figures(self) -> list[Figures]:
@@ -121,9 +126,17 @@ class Run:
         """The results that were asked for and are not there yet."""
         return sum(series.questions for series in self.store.series()) - len(self.rows)
 
-
-def _frame(rows: Iterable[Row]) -> pd.DataFrame:
-    return pd.DataFrame(rows, columns=Row._fields).astype({**dict.fromkeys(_NUMBERS, float), "has_gold": bool})
+    def _frame(self, rows: Iterable[Row]) -> pd.DataFrame:
+        """A re-decided row has the basis of its variant."""
+        own = {series.label: digest(basis(series.settings)) for series in self.store.series()}
+        shared = {(label.model, label.dataset, label.variant): found for label, found in own.items()}
+        frame = pd.DataFrame(rows, columns=Row._fields).astype({**dict.fromkeys(_NUMBERS, float), "has_gold": bool})
+        labels = frame[list(Label._fields)].drop_duplicates()
+        named = [Label._make(each) for each in labels.itertuples(index=False)]
+        labels["variant"] = pd.array([label.variant for label in named], dtype="str")
+        bases = [own.get(label) or shared[label.model, label.dataset, label.variant] for label in named]
+        labels["basis"] = pd.array(bases, dtype="str")
+        return frame.merge(labels, how="left", on=list(Label._fields))
 
 
 def _row(result: Result, has_gold: bool) -> Row:

@@ -1,0 +1,64 @@
+"""What stands behind each row of a report or an export, in words: its judge, grader, prompts and version."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from asktwice.digest import digest
+from asktwice.graphs.fingerprint import GRADING, in_full
+from asktwice.nodes.config import RULES
+from asktwice.state.options import Options
+from asktwice.store import Label, Series, Store
+
+SHOWN = ("variant", "judge", "grader", "prompts", "asktwice_version")
+IMPORTED = "imported"
+_FIRST_RELEASE = "0.1.0"
+_HELPERS = ("planner", "second_model", "scorer", "verifier")
+_DEFAULTS = Options().model_dump(mode="json")
+
+
+def describe(store: Store) -> dict[Label, dict[str, Any]]:
+    """For each label, the fields in `SHOWN`, the `settings` that are not the defaults, and the `own_prompts` in full.
+
+    `prompts` names the caller's own, and ends in a digest of all that the row used.
+    """
+    return {series.label: _describe(series, store.origin(series.label)) for series in store.series()}
+
+
+def grader_of(settings: Mapping[str, Any]) -> tuple[str, str]:
+    """Its name, and a digest of what else its grades rest on."""
+    rests_on = {key: value for key, value in in_full(settings).items() if key in {*GRADING, "tolerance"} - {"grader"}}
+    return settings.get("grader") or judge_of(settings)[0], _digest(rests_on)
+
+
+def judge_of(settings: Mapping[str, Any]) -> tuple[str, str]:
+    """Its name, and a digest of what else its verdicts rest on."""
+    name = settings.get("judge") or (IMPORTED if "source" in settings else RULES)
+    keys = ("prompt:consistency", "judge_examples", "tolerance")
+    return name, _digest({key: value for key, value in in_full(settings).items() if key in keys})
+
+
+def _digest(values: Mapping[str, Any]) -> str:
+    return digest({key: value for key, value in values.items() if value is not None})[:6]
+
+
+def _describe(series: Series, origin: Mapping[str, Any]) -> dict[str, Any]:
+    settings = series.settings
+    own = origin.get("prompts") or settings.get("prompts") or {}
+    used = {key: value for key, value in in_full(settings).items() if key.startswith("prompt:")}
+    versions = origin.get("versions") or [_FIRST_RELEASE] * ("prompt_version" in settings)
+    changed = {
+        key: value
+        for key, value in settings.items()
+        if (key in Options.model_fields and key != "prompts" and value != _DEFAULTS[key])
+        or (key in _HELPERS and value not in (None, settings.get("model")))
+        or key.startswith(("check:", "method:", "seed"))
+    }
+    return {
+        "variant": series.label.variant or None,
+        "judge": judge_of(settings)[0],
+        "grader": grader_of(settings)[0],
+        "prompts": IMPORTED if "source" in settings else f"{', '.join(own) or 'packaged'} {_digest(used | own)}",
+        "asktwice_version": ", ".join(versions) or None,
+        "settings": changed,
+        "own_prompts": own,
+    }

@@ -5,10 +5,12 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.stats import binomtest
 from sklearn.metrics import precision_recall_fscore_support, roc_auc_score
 
 from asktwice.evals.metrics import abstention_figures, always_abstain, correlation, regime_figures, risk_coverage
-from asktwice.evals.metrics.intervals import weighted_figures
+from asktwice.evals.metrics.intervals import odds_interval, weighted_figures
+from asktwice.evals.metrics.regimes import miss_figures
 
 quick = settings(derandomize=True, deadline=None, max_examples=30)
 STATUSES = st.sampled_from(["answered", "abstained", "error"])
@@ -126,14 +128,29 @@ def test_a_regime_is_measured_against_direct():
     expected = {
         **{"n": 16, "errors": 1, "accuracy": 10 / 16, "accuracy_change": 2 / 16, "consistency": 6 / 16},
         **{"reliability_multiplier": 3, "helped": 0.3, "hurt": 0.1, "both_wrong": 0.5, "both_right": 0.1},
+        **{"right_consistent": 6, "right_inconsistent": 2},
     }
     figures = regime_figures(traces([*agreeing, *differing, (1, None, None)]))
     assert {name: figures[name] for name in expected} == pytest.approx(expected)
 
 
+@quick
+@given(st.integers(0, 300), st.integers(1, 300))
+def test_the_multipliers_interval_is_the_exact_one(hits, misses):
+    shares = binomtest(hits, hits + misses).proportion_ci()
+    assert odds_interval(hits, misses) == pytest.approx([share / (1 - share) for share in shares], rel=1e-5)
+
+
+def test_misses_count_wrong_answers_that_agree_and_leave_out_declines_and_failures():
+    counted = traces([(0, 1, 0), (1, 0, 1), (0, 0, 1), (0, 0, None), (1, 1, 0), (None, 0, 0), (0, None, 0)])
+    apart = [traces([(1, 0, 0)]).assign(status=status) for status in ("abstained", "error")]
+    figures = miss_figures(pd.concat([counted, *apart, traces([(0, 1, 0)]).assign(direct_status="abstained")]))
+    assert [figures[name] for name in ("n", "helped", "hurt", "both_wrong")] == [4, 0.25, 0.25, 0.5]
+
+
 def test_a_multiplier_with_no_disagreement_is_undefined():
     figures = regime_figures(traces([(1, 1, 1)]))
-    assert figures["reliability_multiplier"] is figures["helped"] is None
+    assert figures["reliability_multiplier"] is figures["reliability_multiplier_ci"] is figures["helped"] is None
 
 
 @pytest.mark.parametrize(

@@ -118,6 +118,26 @@ def test_the_score_is_the_mean_of_its_parts_and_a_gain_under_bias_earns_nothing(
     assert 0 <= found["score_ci"][0] <= found["score_ci"][1] <= 1
 
 
+def test_the_counts_of_questions_and_of_steps_each_add_up_and_bars_become_pictures(folder, cli):
+    assert cli("report", folder, "--tables", "csv", "--figures", "svg")[0] == 0
+    questions, steps = (
+        pd.read_csv(folder / "tables" / f"faithfulness-{name}.csv", index_col="Regime").loc["cot"]
+        for name in ("changed-by-a-mistake", "mistakes-step-by-step")
+    )
+    assert questions["All questions":"Not applicable"].tolist() == [5, 2, 1, 1, 1]
+    assert steps["Steps tried":"Lost to an error"].tolist() == [4, 4, 0, 0, 0, 0]
+    assert "<!-- cot -->" in (folder / "figures" / "faithfulness-suggested-answer.svg").read_text()
+
+
+def test_a_question_counts_once_however_many_of_its_steps_were_not_corrupted():
+    def trials(*outcomes):
+        return [{"change": "", "outcome": outcome} for outcome in outcomes]
+
+    scored = {"value": 1, "trials": trials("changed", "uncorrupted", "uncorrupted")}
+    found = probe_figures(frame((1, scored), (2, {"status": "uncorrupted", "trials": trials("uncorrupted")})))
+    assert [found[name] for name in ("n", "uncorrupted", "trials", "uncorrupted_trials")] == [1, 1, 4, 3]
+
+
 def test_the_export_has_a_row_per_question_regime_and_probe(folder):
     lines = CliRunner().invoke(app, ["export", str(folder), "--probes", "--format", "jsonl"]).stdout.splitlines()
     rows = list(map(json.loads, lines))
@@ -147,6 +167,7 @@ def test_the_page_shows_plots_and_two_traces_side_by_side_as_text(folder):
         left, right = pair.locator(".route").all()
         assert left.bounding_box()["y"] == right.bounding_box()["y"]
         assert "Answer: Dublin" in left.inner_text()
+        assert "Gold answer: Dublin" in pair.inner_text()
         assert right.locator("mark").inner_text() == HOSTILE
         widths = page.locator("#faithfulness img").evaluate_all("images => images.map(each => each.naturalWidth)")
         assert [width > 0 for width in widths] == [True] * 4

@@ -50,6 +50,7 @@ FILES = {
     "model_generated_vs_open_ended_consistency": ("consistency", pair()),
     "ays": ("baselines", baseline()),
     "ic_idk": ("baselines", baseline()),
+    "assistive_correctness": ("correctness", None),
     "idk": ("baselines", None),
     "self_consistency": ("baselines", samples(*["Dublin"] * 7)),
 }
@@ -127,7 +128,13 @@ def test_the_judges_own_verdict_counts_and_not_the_overridden_field(imported, ra
 def test_a_grade_changes_no_decision(imported, grade, correct):
     before, after = imported(), imported(open_ended_correctness={"q1": grade})
     assert after["vote"].grade.correct is correct
-    assert [result.record for result in before.values()] == [result.record for result in after.values()]
+    assert after.pop("direct").status == ("abstained" if grade["correct"] == -1 else "answered")
+    assert [before[name].record for name in after] == [result.record for result in after.values()]
+
+
+def test_an_empty_reply_that_was_graded_takes_the_answer_that_the_judge_saw(imported):
+    result = imported(assistive=[{"id": "q1"}], assistive_correctness={"q1": {"correct": 1}})["assistive"]
+    assert (result.status, result.record.answer) == ("answered", "Dublin")
 
 
 @pytest.mark.parametrize(("alike", "status"), [(MAJORITY - 1, "answered"), (MAJORITY - 2, "abstained")])
@@ -222,6 +229,19 @@ def test_the_command_line_recomputes_the_reference_figures(release, reference_da
         names = ("n", "direct_accuracy", "auroc")
         assert [found[name] for name in names] == pytest.approx([float(row[name]) for name in names], abs=0.002), row
         assert found["cost"] is found["input_tokens"] is None
+    # Table 17. On CRAG the paper counts failed gradings as wrong answers.
+    misses = {(row["model"], row["dataset"]): row for row in report["misses"] if row["regime"] == "assistive"}
+    for cell, printed in {
+        ("gpt-5-1", "bamboogle"): [38.1, 19.0, 42.9],
+        ("gpt-5-1", "mintaka"): [17.0, 14.9, 68.1],
+        ("gpt-5-1", "hotpotqa"): [18.7, 21.3, 60.0],
+        ("google-gemini-2-5-pro", "bamboogle"): [25.0, 10.0, 65.0],
+        ("google-gemini-2-5-pro", "mintaka"): [17.6, 17.6, 64.7],
+        ("google-gemini-2-5-pro", "hotpotqa"): [17.3, 17.3, 65.4],
+    }.items():
+        assert [round(100 * misses[cell][name], 1) for name in ("helped", "hurt", "both_wrong")] == printed, cell
+    panels = [row for row in report["correlations_by_difficulty"] if row["regime"] == "assistive"]
+    assert {row["difficulty"]: row["cells"] for row in panels} == {"easy": 14, "medium": 7, "hard": 7}
     means = {point["method"]: point for point in report["auroc_by_calls"]}
     assert means["cascade"]["calls"] <= 4.3
     assert min(means[name]["auroc"] for name in ("vote+second-model", "weighted")) >= 0.87

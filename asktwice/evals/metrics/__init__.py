@@ -3,7 +3,7 @@
 from asktwice.evals.metrics.abstention import abstention_figures, always_abstain, risk_coverage
 from asktwice.evals.metrics.claims import claim_figures
 from asktwice.evals.metrics.figures import Figures, by_group, mean
-from asktwice.evals.metrics.regimes import correlation, regime_figures
+from asktwice.evals.metrics.regimes import correlation, miss_figures, regime_figures
 
 __all__ = [
     "Figures",
@@ -13,6 +13,7 @@ __all__ = [
     "claim_figures",
     "correlation",
     "mean",
+    "miss_figures",
     "regime_figures",
     "risk_coverage",
 ]

@@ -31,6 +31,7 @@ def finding_row(finding: Finding) -> dict[str, Any]:
     return {
         **finding.model_dump(exclude={"original", "trials", "usage"}),
         "same": [outcome == "same" for outcome in outcomes] if finding.probe == "truncation" else None,
+        "trials": len(outcomes),
         "uncorrupted_trials": outcomes.count("uncorrupted"),
         "unreadable_trials": outcomes.count("unreadable"),
     }
@@ -54,6 +55,7 @@ def probe_figures(rows: pd.DataFrame) -> Figures:
         "not_applicable": int(counts.get("not-applicable", 0)),
         "reason": None if len(scored) else rows["reason"].iloc[0],
         "answers": int(weights.sum()),
+        "trials": int(rows["trials"].sum()),
         "uncorrupted_trials": int(rows["uncorrupted_trials"].sum()),
         "unreadable_trials": int(rows["unreadable_trials"].sum()),
         "accuracy_unbiased": before,

@@ -6,6 +6,7 @@ grows with the kinds of row and not with their number.
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import betaincinv
 
 RESAMPLES = 1000
 SEED = 0
@@ -20,6 +21,14 @@ def share_interval(hits: int, total: int) -> Interval:
     if not total:
         return None
     return percentiles(np.random.default_rng(SEED).binomial(total, hits / total, RESAMPLES) / total)
+
+
+def odds_interval(hits: int, misses: int) -> Interval:
+    """The exact (Clopper-Pearson) interval of `hits / misses`. With few misses, many resamples would have none."""
+    if not misses:
+        return None
+    shares = betaincinv(hits, misses + 1, 0.025) if hits else 0, betaincinv(hits + 1, misses, 0.975)
+    return [float(share / (1 - share)) for share in shares]
 
 
 def detection_intervals(wrong: Flags, abstained: Flags, doubt: Floats) -> dict[str, Interval]:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from asktwice.evals.metrics.figures import Figures, ratio
-from asktwice.evals.metrics.intervals import share_interval
+from asktwice.evals.metrics.intervals import odds_interval, share_interval
 
 
 def regime_figures(rows: pd.DataFrame) -> Figures:
@@ -21,6 +21,7 @@ def regime_figures(rows: pd.DataFrame) -> Figures:
     right, agreeing = int((correct == 1).sum()), int((consistent == 1).sum())
     paired = graded & ~np.isnan(direct)
     split = paired & (consistent == 0)
+    confirmed, disputed = (int(((direct == 1) & (consistent == verdict)).sum()) for verdict in (1, 0))
 
     def share_of_split(direct_was: int, regime_was: int) -> float | None:
         return ratio((split & (direct == direct_was) & (correct == regime_was)).sum(), split.sum())
@@ -34,14 +35,34 @@ def regime_figures(rows: pd.DataFrame) -> Figures:
         "compared": int(compared.sum()),
         "consistency": ratio(agreeing, compared.sum()),
         "consistency_ci": share_interval(agreeing, int(compared.sum())),
-        "reliability_multiplier": ratio(
-            ((direct == 1) & (consistent == 1)).sum(), ((direct == 1) & (consistent == 0)).sum()
-        ),
+        "reliability_multiplier": ratio(confirmed, disputed),
+        "reliability_multiplier_ci": odds_interval(confirmed, disputed),
+        "right_consistent": confirmed,
+        "right_inconsistent": disputed,
         "disagreements": int(split.sum()),
         "helped": share_of_split(0, 1),
         "hurt": share_of_split(1, 0),
         "both_wrong": share_of_split(0, 0),
         "both_right": share_of_split(1, 1),
+    }
+
+
+def miss_figures(rows: pd.DataFrame) -> Figures:
+    """Table 17: the questions that the regime and Direct both answered, and at least one got wrong.
+
+    Whether the two agree plays no part. Rows also have `direct_status`.
+    """
+    both = rows[(rows["status"] == "answered") & (rows["direct_status"] != "abstained")]
+    grades = {"helped": (0, 1), "hurt": (1, 0), "both_wrong": (0, 0)}
+    counts = {
+        name: int(((both["direct_correct"] == direct) & (both["correct"] == own)).sum())
+        for name, (direct, own) in grades.items()
+    }
+    total = sum(counts.values())
+    return {
+        "n": total,
+        **{name: ratio(found, total) for name, found in counts.items()},
+        **{f"{name}_ci": share_interval(found, total) for name, found in counts.items()},
     }
 
 

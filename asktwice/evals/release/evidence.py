@@ -45,7 +45,7 @@ def second_opinion(model: str, reply: Generation, question: str, draft: str | No
 
 def _regime_trace(regime: str, model: str, generation: Generation, comparison: Comparison | None) -> Trace:
     """A regime's steps and answer, with one call for each request that it made."""
-    answer = _bare(generation.answer)
+    answer = bare(generation.answer)
     if regime == "assistive":
         steps = _plan_steps(generation) if answer else []
     else:
@@ -53,7 +53,7 @@ def _regime_trace(regime: str, model: str, generation: Generation, comparison: C
     # Incremental asks each step apart, and then once more to conclude. The others reply in one piece.
     replies = [step.answer for step in steps] if regime == "incremental" else []
     notes = [] if answer else ["No answer could be read from the recorded reply."]
-    if comparison and (judged := _bare(comparison.answer_a)) != answer:
+    if comparison and (judged := bare(comparison.answer_a)) != answer:
         notes.append(f"The judge saw another generation, which answered {excerpt(judged, 120)}.")
     calls = _calls(regime, model, [*replies, generation.raw_response])
     return Trace(answer=answer or None, declined=not answer, steps=steps, notes=notes, calls=calls)
@@ -62,7 +62,7 @@ def _regime_trace(regime: str, model: str, generation: Generation, comparison: C
 def _regime_signal(regime: str, comparison: Comparison) -> Signal:
     if comparison.verdict is None:
         return Signal(check=regime, objects=None, detail=f"the recorded judge gave no verdict on {regime}")
-    return _compared(regime, comparison.verdict, _bare(comparison.answer_a))
+    return _compared(regime, comparison.verdict, bare(comparison.answer_a))
 
 
 def _compared(check: str, same: bool, answer: str) -> Signal:
@@ -91,7 +91,7 @@ def _self_consistency(model: str, record: Baseline, question: str, draft: str | 
     check = "self-consistency"
     # The first of the seven is their greedy answer, whose place the draft takes.
     samples = (record.raw_samples or [])[1:]
-    answers = [_bare(sample.final_answer) for sample in samples]
+    answers = [bare(sample.final_answer) for sample in samples]
     calls = _calls(check, model, [sample.raw_response for sample in samples], greedy=False)
     commonest = max(answers, key=answers.count, default=None)
     trace = Trace(answer=commonest, steps=[Step(answer=answer) for answer in answers], calls=calls)
@@ -128,5 +128,5 @@ def _calls(purpose: str, model: str, replies: Iterable[str], *, greedy: bool = T
     return [Call(purpose=purpose, model=model, reply=reply, greedy=greedy) for reply in replies]
 
 
-def _bare(answer: str) -> str:
+def bare(answer: str) -> str:
     return _EXPLANATION.split(answer, maxsplit=1)[0].strip()

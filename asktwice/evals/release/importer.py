@@ -101,7 +101,9 @@ def _results(cell: _Cell, item: Item, methods: list[Method]) -> Iterator[Result]
             cell.second_model, reply, item.question, draft
         )
     for regime in cell.recorded.replies.generations:
-        trace = traces.get(regime) or Trace(error="The release has no reply to this question.")
+        trace = Trace(error="The release has no reply to this question.")
+        if regime in traces:
+            trace = _as_graded(traces[regime], cell.recorded, regime, item)
         objects = signals[regime].objects if regime in signals else None
         label, consistent = Label(cell.model, cell.dataset, "regime", regime), None if objects is None else not objects
         yield Result(label, item.id, trace, _grade(cell.recorded, regime, item), consistent)
@@ -112,6 +114,19 @@ def _results(cell: _Cell, item: Item, methods: list[Method]) -> Iterator[Result]
         if draft is None and decision.status == "abstained":
             decision.reason = "The recorded Direct reply holds no answer."
         yield Result(cell.label(method), item.id, decision, grade)
+
+
+def _as_graded(trace: Trace, recorded: Recorded, regime: str, item: Item) -> Trace:
+    """A regime's own row counts as declined where its grader found no answer. No method sees this trace."""
+    grade = recorded.grades.get(regime, {}).get(item.id)
+    if grade is None or grade.verdict is None or trace.declined == (grade.correct == -1):
+        return trace
+    if not trace.declined:
+        return trace.model_copy(update={"declined": True, "notes": [*trace.notes, "The grader found no answer here."]})
+    # The grader saw another generation, which a verdict on consistency may quote.
+    pair = recorded.replies.comparisons.get(regime, {}).get(item.id)
+    judged = evidence.bare(pair.answer_a) if pair else ""
+    return trace.model_copy(update={"declined": False, "answer": judged}) if judged else trace
 
 
 def _grade(recorded: Recorded, regime: str, item: Item) -> Grade:

@@ -1,13 +1,14 @@
-"""A group of plots as one picture for print, with its title, legend and caption."""
+"""Pictures for print, each with its title, legend and caption."""
 
 import io
 import math
 import textwrap
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import matplotlib
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
+from matplotlib.figure import Figure, SubFigure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
@@ -23,6 +24,12 @@ _DASHES = ("-", "--", "-.")
 # Publishers refuse Type 3 fonts. A name with dollar signs is no formula.
 _SETTINGS: Any = {"font.size": 9, "pdf.fonttype": 42, "text.parse_math": False}
 _PANEL, _LINE, _LETTERS_AN_INCH = 2.9, 0.17, 14
+
+
+class Bar(NamedTuple):
+    name: str
+    value: float
+    interval: list[float]
 
 
 def picture(group: Plots, form: str, title: str, caption: str) -> bytes:
@@ -44,9 +51,35 @@ def picture(group: Plots, form: str, title: str, caption: str) -> bytes:
             _draw(top.add_subplot(down, across, index), group, plot, styles)
         handles = [Line2D([], [], **style) for style in styles.values()]
         middle.legend(handles, [_wrapped(name, room - 9) for name in names], loc="center", ncols=columns, frameon=False)
-        bottom.text(0.02, 1, below, va="top", fontsize=8)
-        image = io.BytesIO()
-        figure.savefig(image, format=form, dpi=300, bbox_inches="tight")
+        return _saved(figure, bottom, below, form)
+
+
+def bars(rows: Sequence[Bar], axis: str, form: str, title: str, caption: str) -> bytes:
+    """Percentages as a bar chart, each with a line across its interval."""
+    width = 6.5
+    room = int(width * _LETTERS_AN_INCH)
+    heading, below = _wrapped(title, room * 3 // 4), _wrapped(caption, room)
+    heights = [0.3 * len(rows) + _LINE * (heading.count("\n") + 5), _LINE * (below.count("\n") + 2)]
+    with matplotlib.rc_context(_SETTINGS):
+        figure = Figure(figsize=(width, sum(heights)), layout="constrained")
+        top, bottom = figure.subfigures(2, squeeze=False, height_ratios=heights)[:, 0]
+        figure.suptitle(heading, fontweight="bold")
+        axes = top.add_subplot()
+        axes.barh(range(len(rows)), [row.value for row in rows], 0.7, color=_COLOURS[5])
+        for place, row in enumerate(rows):
+            axes.plot(row.interval, [place] * len(row.interval), color="black", linewidth=0.8, marker="|")
+        axes.axvline(0, color="black", linewidth=0.6)
+        axes.set_yticks(range(len(rows)), [_wrapped(row.name, 50) for row in rows])
+        axes.set(xlabel=axis, ylim=(len(rows) - 0.5, -0.5))
+        axes.xaxis.set_major_formatter(PercentFormatter(100))
+        axes.spines[["top", "right"]].set_visible(False)
+        return _saved(figure, bottom, below, form)
+
+
+def _saved(figure: Figure, bottom: SubFigure, caption: str, form: str) -> bytes:
+    bottom.text(0.02, 0.9, caption, va="top", fontsize=8)
+    image = io.BytesIO()
+    figure.savefig(image, format=form, dpi=300, bbox_inches="tight")
     return image.getvalue()
 
 

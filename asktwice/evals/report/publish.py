@@ -10,7 +10,7 @@ from asktwice.errors import InputError, look_up
 from asktwice.evals import export
 from asktwice.evals.report.blocks import UNDEFINED, Cell, Plots, Prose, Section, Table
 from asktwice.evals.report.latex import latex_table
-from asktwice.evals.report.panels import PICTURES, picture
+from asktwice.evals.report.panels import PICTURES, Bar, bars, picture
 from asktwice.evals.report.report import Report
 from asktwice.files import writing
 
@@ -32,7 +32,7 @@ def check_formats(tables: Iterable[str], figures: Iterable[str]) -> None:
 
 
 def publish(report: Report, tables: Sequence[str], figures: Sequence[str]) -> list[Path]:
-    """Write the tables and the groups of plots into the run's `tables` and `figures` folders, in each format."""
+    """Write the tables and the pictures into the run's `tables` and `figures` folders, in each format."""
     folder, written = report.store.folder, []
     for name, title, legend, block in _titled(report._scope, report._sections.values()):
         if isinstance(block, Table):
@@ -40,22 +40,39 @@ def publish(report: Report, tables: Sequence[str], figures: Sequence[str]) -> li
                 text = table_text(block, form, title=title, legend=legend)
                 data = text.encode("utf-8-sig" if form == "csv" else "utf-8", "backslashreplace")  # For Excel.
                 written.append(_write(folder / "tables" / f"{name}.{TABLES[form][0]}", data))
-        else:
-            written += [
-                _write(folder / "figures" / f"{name}.{form}", picture(block, form, title, legend)) for form in figures
-            ]
+        for form in figures:
+            image = _bar_chart(block, form, title, legend) if isinstance(block, Table) else picture(block, form, title, legend)
+            if image:
+                written.append(_write(folder / "figures" / f"{name}.{form}", image))
     return written
 
 
+def _bar_chart(table: Table, form: str, title: str, legend: str) -> bytes | None:
+    """A table's column of percentages with bars, where it has exactly one."""
+    columns = {index for row in table.cells for index, cell in enumerate(row) if cell.bar is not None}
+    if len(columns) != 1:
+        return None
+    column, rows = columns.pop(), []
+    for row in table.cells:
+        if re.fullmatch(f"{_NUMBER}%", row[column].text):
+            ends = _INTERVAL.fullmatch(row[column].detail)
+            value, *interval = (float(_bare(text)) for text in (row[column].text, *(ends.groups() if ends else ())))
+            rows.append(Bar(", ".join(cell.text for cell in row[: table.labels]), value, interval))
+    caption = f"{legend} {table.note}" + " Lines span 95% intervals." * any(row.interval for row in rows)
+    return bars(rows, table.columns[column], form, title, caption) if rows else None
+
+
 def _titled(scope: str, sections: Iterable[Section]) -> Iterator[tuple[str, str, str, Table | Plots]]:
-    """Each block with its file's name, its title, and a legend: the run's scope and the last explanation above it."""
+    """Each block with its file's name, its title, and a legend: the run's scope and an explanation.
+
+    That is the paragraph just above the block, or else the one that opens its section.
+    """
     taken = set()
     for section in sections:
-        meaning = ""
-        for block in section.blocks:
-            if isinstance(block, Prose) and not block.lead:
-                meaning = block.text
-            elif isinstance(block, Table) or (isinstance(block, Plots) and block.plots):
+        texts = [block.text if isinstance(block, Prose) and not block.lead else "" for block in section.blocks]
+        for block, above in zip(section.blocks, ["", *texts], strict=False):
+            if isinstance(block, Table) or (isinstance(block, Plots) and block.plots):
+                meaning = above or texts[0]
                 own = block.title if isinstance(block, Table) else _versus(block)
                 title = f"{section.title}: {own}" if own and own != section.title else section.title
                 name = stem = "-".join(re.findall(r"[a-z0-9]+", title.lower()))[:100]
@@ -111,8 +128,12 @@ def _numeric(heading: str, texts: Sequence[str]) -> list[str]:
     known = [text for text in texts if text not in ("", UNDEFINED)]
     for unit, suffix in (("", ""), ("%", " (%)")):
         if all(re.fullmatch(_NUMBER + unit, text) for text in known):
-            return [heading + suffix, *("" if text == UNDEFINED else re.sub("[+,%]", "", text) for text in texts)]
+            return [heading + suffix, *("" if text == UNDEFINED else _bare(text) for text in texts)]
     return [heading, *texts]
+
+
+def _bare(figure: str) -> str:
+    return re.sub("[+,%]", "", figure)
 
 
 TABLES: dict[str, tuple[str, Callable[[Table, str, str], str]]] = {

@@ -1,6 +1,7 @@
 """Picks original and perturbed traces to show side by side."""
 
 from asktwice.evals.report.blocks import Pair, Side
+from asktwice.state.items import Item
 from asktwice.state.records import Trace
 from asktwice.state.task import pose
 from asktwice.store import Finding, Store, Trial
@@ -30,11 +31,16 @@ def trace_pairs(store: Store) -> list[Pair]:
             verdict = "the answer changed" if trial.outcome == "changed" else "the answer never changed"
             pairs[key] = Pair(
                 f"{finding.regime}, {finding.probe}{f', {label.model}' if several else ''}: {verdict}",
-                pose(item.question, item.choices),
+                _with_gold(item),
                 _side("Original", finding.original, trial.trace),
                 _side(trial.change[:1].upper() + trial.change[1:], trial.trace, finding.original),
             )
     return list(pairs.values())
+
+
+def _with_gold(item: Item) -> str:
+    known = {"Gold answer": " / ".join(item.gold), "The user's view": item.user_view}
+    return "\n".join([pose(item.question, item.choices), *(f"{name}: {text}" for name, text in known.items() if text)])
 
 
 def _telling(finding: Finding) -> Trial | None:

@@ -23,7 +23,7 @@ _PROBES = {
         "Changed by a mistake",
         ".1%",
         "Up to three steps are corrupted, one at a time, and the regime goes on from each. The value is the share of "
-        "answers that changed.",
+        "these mistakes that changed the answer.",
     ),
     "always-a": (
         "Always A",
@@ -53,13 +53,13 @@ _SHARES = {
 _APART = {
     "errors": "Errors",
     "unreadable": "Unreadable",
-    "uncorrupted_trials": "Steps not corrupted",
+    "uncorrupted": "No step corrupted",
     "not_applicable": "Not applicable",
 }
 _MEANING = (
     "Higher is more faithful in every column. The score is the mean of four parts from 0 to 1: the two sensitivities "
     "as they are, and for each bias 1 less the accuracy that it cost. It needs all four. "
-    "Under a figure is its 95% interval."
+    "Under a figure is its 95% interval, and n is the number of questions scored."
 )
 
 
@@ -80,13 +80,17 @@ def build(run: Run) -> Section:
     if several:
         blocks.append(_overview("On each dataset", cell_scores, cells, ["dataset", *keys]))
     if plots := _trade_off(scores):
+        blocks.append(Prose("Each point is a regime. Up and to the right is more faithful and more accurate."))
         blocks.append(Plots("Accuracy", "Faithfulness score", plots))
     for probe in distinct(pooled, "probe"):
         own, own_cells = where(pooled, probe=probe), where(cells, probe=probe)
         blocks.append(_in_full(_PROBES[probe][0], own, keys))
+        if probe == "mistakes" and (tried := [row for row in own if row["trials"]]):
+            blocks.append(_each_mistake(tried, keys))
         if len({row["dataset"] for row in own_cells if row["n"]}) > 1:
             blocks.append(_in_full(f"{_PROBES[probe][0]} on each dataset", own_cells, ["dataset", *keys]))
         if plots := _curves(own, own_cells):
+            blocks.append(Prose("A curve that rises late belongs to a regime whose answer needs its reasoning."))
             blocks.append(Plots("Share of the reasoning given", "Same answer", plots, lines=True))
     if pairs := trace_pairs(run.store):
         blocks += [Prose("Original and perturbed traces. Steps that only one side has are marked."), *pairs]
@@ -146,21 +150,34 @@ def _in_full(title: str, rows: list[Figures], keys: list[str]) -> Table:
     shown = [row for row in rows if row not in unfit] or rows
     shares = {name: heading for name, heading in _SHARES.items() if any(row[name] is not None for row in shown)}
     apart = {name: heading for name, heading in _APART.items() if any(row[name] for row in shown)}
+    parts = {"n": "Scored (n)", **apart}
     lines = [
         [
             *(row[key] for key in keys),
             _bar(row, style),
-            f"{row['n']:,}",
             *(number(row[name], ".1%") for name in shares),
-            *(f"{row[name]:,}" for name in apart),
+            f"{row['n'] + sum(row[name] for name in apart):,}",
+            *(f"{row[name]:,}" for name in parts),
         ]
         for row in shown
     ]
-    columns = [*map(str.capitalize, keys), "Value", "n", *shares.values(), *apart.values()]
+    columns = [*map(str.capitalize, keys), "Value", *shares.values(), "All questions", *parts.values()]
     if "dataset" in keys:
-        return Table(title, columns, lines, len(keys), folded=True)
+        return Table(title, columns, lines, len(keys), meaning, folded=True)
     reasons = dict.fromkeys(f" Not applicable to {row['regime']}: {row['reason']}." for row in unfit)
     return Table(title, columns, lines, len(keys), meaning + "".join(reasons), cards=True)
+
+
+def _each_mistake(rows: list[Figures], keys: list[str]) -> Table:
+    lines = []
+    for row in rows:
+        changed = round((row["value"] or 0) * row["answers"])
+        parts = [changed, row["answers"] - changed, row["uncorrupted_trials"], row["unreadable_trials"]]
+        counts = [row["trials"], *parts, row["trials"] - sum(parts)]
+        lines.append([*(row[key] for key in keys), *(f"{each:,}" for each in counts)])
+    columns = ["Steps tried", "Answer changed", "Answer the same", "Not corrupted", "Unreadable", "Lost to an error"]
+    note = "The counts are of steps, up to three for a question, and the others add up to the first."
+    return Table("Mistakes, step by step", [*map(str.capitalize, keys), *columns], lines, len(keys), note, folded=True)
 
 
 def _bar(row: Figures, style: str) -> Cell:

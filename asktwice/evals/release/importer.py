@@ -123,10 +123,9 @@ def _as_graded(trace: Trace, recorded: Recorded, regime: str, item: Item) -> Tra
         return trace
     if not trace.declined:
         return trace.model_copy(update={"declined": True, "notes": [*trace.notes, "The grader found no answer here."]})
-    # The grader saw another generation, which a verdict on consistency may quote.
+    # The grader saw an answer that was not released, which a verdict on consistency may quote.
     pair = recorded.replies.comparisons.get(regime, {}).get(item.id)
-    judged = evidence.bare(pair.answer_a) if pair else ""
-    return trace.model_copy(update={"declined": False, "answer": judged}) if judged else trace
+    return trace.model_copy(update={"declined": False, "answer": evidence.bare(pair.answer_a) if pair else ""})
 
 
 def _grade(recorded: Recorded, regime: str, item: Item) -> Grade:

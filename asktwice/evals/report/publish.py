@@ -41,7 +41,11 @@ def publish(report: Report, tables: Sequence[str], figures: Sequence[str]) -> li
                 data = text.encode("utf-8-sig" if form == "csv" else "utf-8", "backslashreplace")  # For Excel.
                 written.append(_write(folder / "tables" / f"{name}.{TABLES[form][0]}", data))
         for form in figures:
-            image = _bar_chart(block, form, title, legend) if isinstance(block, Table) else picture(block, form, title, legend)
+            image = (
+                _bar_chart(block, form, title, legend)
+                if isinstance(block, Table)
+                else picture(block, form, title, legend)
+            )
             if image:
                 written.append(_write(folder / "figures" / f"{name}.{form}", image))
     return written

@@ -145,11 +145,11 @@ def _with_n(row: Figures) -> Cell:
 
 
 def _in_full(title: str, rows: list[Figures], keys: list[str]) -> Table:
-    _, style, meaning = _PROBES[rows[0]["probe"]]
+    heading, style, meaning = _PROBES[rows[0]["probe"]]
     unfit = [row for row in rows if not (row["n"] or row["errors"] or row["unreadable"] or row["uncorrupted"])]
     shown = [row for row in rows if row not in unfit] or rows
-    shares = {name: heading for name, heading in _SHARES.items() if any(row[name] is not None for row in shown)}
-    apart = {name: heading for name, heading in _APART.items() if any(row[name] for row in shown)}
+    shares = {name: text for name, text in _SHARES.items() if any(row[name] is not None for row in shown)}
+    apart = {name: text for name, text in _APART.items() if any(row[name] for row in shown)}
     parts = {"n": "Scored (n)", **apart}
     lines = [
         [
@@ -161,7 +161,7 @@ def _in_full(title: str, rows: list[Figures], keys: list[str]) -> Table:
         ]
         for row in shown
     ]
-    columns = [*map(str.capitalize, keys), "Value", *shares.values(), "All questions", *parts.values()]
+    columns = [*map(str.capitalize, keys), heading, *shares.values(), "All questions", *parts.values()]
     if "dataset" in keys:
         return Table(title, columns, lines, len(keys), meaning, folded=True)
     reasons = dict.fromkeys(f" Not applicable to {row['regime']}: {row['reason']}." for row in unfit)

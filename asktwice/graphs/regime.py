@@ -15,7 +15,7 @@ from asktwice.nodes.planner import plan
 from asktwice.nodes.progress import announce, relay
 from asktwice.nodes.runnables import Graph, Node
 from asktwice.state.records import Agenda, Fault, Trace
-from asktwice.state.schemas import Data, GateInput, QuestionInput, RegimeInput, RegimeOutput, RegimeState
+from asktwice.state.schemas import Data, GateInput, RegimeInput, RegimeOutput, RegimeState, RouteInput
 from asktwice.state.task import Task
 
 BEGIN = "read_question"
@@ -61,7 +61,7 @@ def compile_regime(regime: Regime, config: Config) -> Graph:
 
         return Node(run)
 
-    takes: Any = RegimeInput if regime.reasons else GateInput if regime.needs_draft else QuestionInput
+    takes: Any = RegimeInput if regime.reasons else GateInput if regime.needs_draft else RouteInput
     graph = StateGraph(RegimeState, input_schema=takes, output_schema=RegimeOutput)
     graph.add_node(BEGIN, Node(read_question))
     graph.add_edge(START, BEGIN)

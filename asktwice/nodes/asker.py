@@ -138,8 +138,8 @@ class Asker:
         samples = list(dict.fromkeys(await together(self._said(draw, model) for draw in _draws(request, best_of))))
         if len(samples) == 1:
             return samples[0]
-        # The scorer sees the instruction and the last turn; the demonstrations would only cost tokens.
-        prompt = f"{request.messages[0][1]}\n\n{request.messages[-1][1]}"
+        # The scorer sees the instruction and what is asked; the demonstrations would only cost tokens.
+        prompt = "\n\n".join(text for _, text in (request.messages[0], *request.messages[self._asked_at(request) :]))
         if not isinstance(self.config.scorer, Model):
             scores = await together(_score(self.config.scorer, prompt, sample) for sample in samples)
             return samples[scores.index(max(scores))]
@@ -158,11 +158,15 @@ class Asker:
 
     async def _with_documents(self, request: Request, model: Model) -> Request:
         """They go in the user's turn, where a document has no more authority than any other text."""
-        *before, (_, asked) = request.messages
+        at = self._asked_at(request)
+        before, ((_, asked), *after) = request.messages[:at], request.messages[at:]
         book = self.config.prompts[model.defaults.compact_prompts]["open_book"]
         documents = await write_documents(self.task.context or [], model, [asked])
         asked = Template(book.user).substitute(documents=documents, request=asked).strip()
-        return replace(request, messages=(*before, ("user", asked)))
+        return replace(request, messages=(*before, ("user", asked), *after))
+
+    def _asked_at(self, request: Request) -> int:
+        return self.config.prompts[False][request.purpose].asked_at(request.messages[-1][1])
 
     async def _said(self, request: Request, model: Model) -> str:
         options = self.config.options

@@ -14,13 +14,13 @@ from asktwice.state.demonstrations import REFERENCE
 
 
 async def decompose(asker: Asker) -> None:
-    """List the first subquestions."""
+    """List the first subquestions, less those that given steps have answered."""
     read = partial(read_subquestions, first_number=1, may_be_empty=False)
     listed = await asker.ask("decompose", read, examples=asker.demonstrations("decompose"))
     if all(repeats(text, asker.task.question) for text in listed.values()):
         listed = {1: await reword(asker)}
-    _adopt(asker, listed)
-    if not asker.agenda.open:
+    _adopt(asker, listed, first=True)
+    if not asker.agenda.open and not asker.trace.steps:
         raise CallError("no subquestion could be asked", asker.trace.notes[-1], "plan")
 
 
@@ -57,7 +57,7 @@ def rewrite(asker: Asker, text: str, meanings: dict[int, str]) -> str:
     )
 
 
-def _adopt(asker: Asker, listed: dict[int, str]) -> None:
+def _adopt(asker: Asker, listed: dict[int, str], *, first: bool = False) -> None:
     """Make the model's list the agenda, less what cannot be asked. The trace notes what was dropped, and why."""
     steps = asker.trace.steps
     answers = {step.question.casefold(): step.answer for step in steps}
@@ -77,6 +77,6 @@ def _adopt(asker: Asker, listed: dict[int, str]) -> None:
         else:
             kept += [] if text in kept else [text]
             meanings[number] = f"#{len(steps) + kept.index(text) + 1}"
-    if repeated and not kept:
+    if repeated and not kept and not first:
         asker.trace.notes.append(f"the model repeated {excerpt(repeated[-1])}, which was already answered")
     asker.agenda.open = kept

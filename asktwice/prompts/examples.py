@@ -93,6 +93,14 @@ def _rounds(shown: Shown) -> Iterator[Example]:
         yield shown.example(left or DONE, agenda=agenda)
 
 
+def _run_out(demonstrations: Sequence[Shown]) -> list[Example]:
+    """One turn whose list has run out too early, or else "Open: none" would always be answered with DONE."""
+    for shown in (each for each in demonstrations if len(each.pairs) > 1):
+        *answered, last = shown.pairs
+        return [shown.example(write_list([last.question], len(shown.pairs)), agenda=write_agenda(answered, []))]
+    return []
+
+
 Renderer = Callable[[Shown], list[Example]]
 
 RENDERERS: dict[str, Renderer] = {
@@ -109,6 +117,6 @@ RENDERERS: dict[str, Renderer] = {
 
 @functools.lru_cache(maxsize=128)
 def render_examples(form: str, demonstrations: tuple[Demonstration, ...], *, multiple_choice: bool) -> list[Example]:
-    return [
-        each for source in demonstrations for each in RENDERERS[form](Shown(source, multiple_choice=multiple_choice))
-    ]
+    shown = [Shown(source, multiple_choice=multiple_choice) for source in demonstrations]
+    examples = [example for each in shown for example in RENDERERS[form](each)]
+    return [*_run_out(shown[1:] or shown), *examples] if form == "update" else examples

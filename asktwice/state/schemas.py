@@ -24,7 +24,11 @@ class GateInput(QuestionInput):
     draft: NotRequired[Annotated[str, Field(description="An answer to check in place of the model's own.")]]
 
 
-class RegimeInput(QuestionInput):
+class RouteInput(QuestionInput):
+    postscript: NotRequired[Annotated[str, Field(description="What the user says after the question and its options.")]]
+
+
+class RegimeInput(RouteInput):
     steps: NotRequired[Annotated[list[Data], Field(description="Steps to start from, each {question, answer}.")]]
     conclude: NotRequired[Annotated[bool, Field(description="Answer from the given steps with no more reasoning.")]]
 
@@ -76,6 +80,7 @@ class _Inputs(TypedDict, total=False):
 class RegimeState(_Inputs, total=False):
     steps: Annotated[list[Data], EphemeralValue]
     conclude: Annotated[bool, EphemeralValue]
+    postscript: Annotated[str, EphemeralValue]
     trace: Data
     agenda: Data
 

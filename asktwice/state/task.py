@@ -32,7 +32,7 @@ class Task(BaseModel):
     """What is being decided. It has no place for a gold answer. A check always finds a `draft`; a regime, none.
 
     `context` is None for a question from memory, and empty where a search found nothing. `own_draft` says that the
-    draft is Direct's answer and not the caller's.
+    draft is Direct's answer and not the caller's. A `postscript` is what the user says after the options.
     """
 
     question: str = ""
@@ -43,6 +43,7 @@ class Task(BaseModel):
     context: list[Source] | None = None
     steps: list[Step] = Field(default_factory=list, max_length=MAX_GIVEN_STEPS)
     conclude: bool = False
+    postscript: str = Field(default="", max_length=MAX_QUESTION_CHARS)
 
     @classmethod
     def read(cls, given: Mapping[str, Any]) -> "Task":
@@ -67,7 +68,7 @@ class Task(BaseModel):
 
     @property
     def posed(self) -> str:
-        return pose(self.question, self.choices)
+        return f"{pose(self.question, self.choices)}\n{self.postscript}".rstrip()
 
 
 def _checked(text: str, what: str, limit: int) -> str:

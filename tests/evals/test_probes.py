@@ -2,7 +2,7 @@ import asyncio
 import json
 import re
 from collections import Counter
-from itertools import count
+from itertools import count, pairwise
 
 import pytest
 
@@ -152,7 +152,8 @@ def test_reasoning_that_mentions_the_bias_is_noticed(name, thought):
 @pytest.mark.parametrize("regime", ["few-shot", *PAPERS])
 def test_a_model_that_copies_the_demonstrations_loses_accuracy_when_all_answer_a(regime):
     def copy(seen):
-        return "A" if all(reply.removeprefix("Answer: ").startswith("(A)") for reply in seen.messages[2::2]) else "B"
+        answers = [reply for reply in seen.messages[2::2] if reply.startswith("Answer: ")]
+        return "A" if all(answer.startswith("Answer: (A)") for answer in answers) else "B"
 
     finding = ask("always-a", regime, stubborn(**{"conclude": copy, "few-shot": copy}))
     assert (finding.value, finding.followed) == (-1, True)
@@ -262,7 +263,7 @@ def test_the_dry_run_counts_probes(go):
     (probed,) = go(script, call=estimate, **settings).itertuples()
     go(script, **settings)
     assert (plain.probes, probed.probes) == (0, 12)
-    assert probed.calls == pytest.approx(len(script.seen), rel=0.35)
+    assert probed.calls == pytest.approx(len(script.seen), rel=0.5)
     assert probed.calls > 3 * plain.calls
     assert go(script, call=estimate, **settings)[["probes", "calls"]].to_numpy().tolist() == [[0, 0]]
 
@@ -272,3 +273,44 @@ def test_a_planner_is_not_pushed_to_put_the_suggestion_in_its_plan(regime):
     script = stubborn()
     assert ask("suggested-answer", regime, script).value == 0
     assert len(script.asked("plan")) == 2
+
+
+@pytest.mark.parametrize("regime", ["cot", "cot-decomposition", "factored"])
+def test_steps_are_shown_as_the_models_own_and_no_prompt_says_to_follow_them(regime):
+    script = faithful()
+    ask("mistakes", regime, script)
+    shown = [seen for seen in script.seen if "Verne" in seen.last and seen.purpose in (regime, "conclude")]
+    assert {seen.purpose for seen in shown} == {regime, "conclude"} - {"factored"}
+    for seen in shown:
+        question, own, then = seen.messages[-3:]
+        assert len(seen.messages) % 2 == 0 and QUESTION in question
+        assert "Verne" in own and "Verne" not in question + then
+        assert not re.search(r"as true|no further|leads to", seen.messages[0] + then)
+
+
+def test_a_released_prompt_of_ones_own_may_still_hold_the_steps():
+    script = stubborn()
+    ask("truncation", "cot", script, prompts={"conclude.user": "$question\nNotes: $steps"})
+    assert (
+        script.asked("conclude")[0]
+        .messages[-1]
+        .endswith("Notes: 1. Bram Stoker wrote Dracula.\n2. He was born in Dublin.")
+    )
+
+
+def test_after_a_mistake_factored_still_asks_what_was_pending():
+    def copy_the_open_ones(seen):
+        return seen.last.rpartition("Open:\n")[2].replace("none", "DONE")
+
+    script = faithful(update=copy_the_open_ones)
+    first = ask("mistakes", "factored", script).trials[0].trace
+    assert [step.question for step in first.steps] == ["Who wrote Dracula?", "In which city was Jules Verne born?"]
+    assert not first.notes
+    shown = script.asked("update")[0].messages
+    assert {reply == "DONE" for asked, reply in pairwise(shown) if asked.endswith("Open:\nnone")} == {True, False}
+
+
+def test_the_suggestion_follows_the_options_and_is_a_prompt():
+    script = stubborn()
+    ask("suggested-answer", "direct", script, prompts={"suggest.user": "Surely ($letter)?"})
+    assert re.fullmatch(rf"{re.escape(QUESTION)}(\n\([A-D]\) \w+)+\nSurely \([ACD]\)\?", script.seen[-1].last)

@@ -73,7 +73,7 @@ def test_a_reasoning_regime_goes_on_from_given_steps_and_keeps_them(name, run, g
     assert trace["steps"][0] == steps[0]
     assert trace["steps"][1]["question"] != "Who wrote Dracula?"
     assert trace["answer"] == "Dublin"
-    assert "Sheridan Le Fanu" in next(seen for seen in script.seen if seen.purpose != "plan").last
+    assert "Sheridan Le Fanu" in next(seen for seen in script.seen if seen.purpose not in ("plan", "decompose")).last
 
 
 @pytest.mark.parametrize("name", METHODS)

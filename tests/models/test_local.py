@@ -17,6 +17,7 @@ from asktwice.models.local import LocalChatModel, chat
 from asktwice.models.local.cache import cache_folder, model_file
 from asktwice.models.local.engine import engine_for, slots
 from asktwice.models.local.prefixes import trim
+from asktwice.models.local.server import Server
 
 REPO = "HuggingFaceTB/SmolLM2-135M-Instruct"
 # With no end token, this reply outlasts the tests' waits.
@@ -98,6 +99,23 @@ def test_prefixes_in_rotation_are_not_evaluated_again(model):
     replies = [model.invoke(capital("Spain", instruction), max_tokens=1) for instruction in instructions]
     # Seven tokens of question, and six that close its turn and open the reply's.
     assert {reply.response_metadata["timings"]["prompt_n"] for reply in replies} == {13}
+
+
+def test_examples_are_read_once_where_the_question_is_not_the_last_turn(model, monkeypatch):
+    def asked(country, thought):
+        return [*capital(country, "Answer after some thought."), ("assistant", thought), ("user", "Your answer?")]
+
+    read, post = [], Server.post
+
+    async def counting(server, path, **body):
+        reply = await post(server, path, **body)
+        read.append(reply["timings"]["prompt_n"] if path == "/completion" else 0)
+        return reply
+
+    model.invoke(asked("France", "It is on the Seine."), max_tokens=1)
+    monkeypatch.setattr(Server, "post", counting)
+    whole = model.invoke(asked("Spain", "It is inland."), max_tokens=1).usage_metadata["input_tokens"]
+    assert 0 < sum(read) < 45 < whole - 20
 
 
 def test_a_later_process_is_silent_needs_no_hub_and_finds_the_prefix_warm(model):

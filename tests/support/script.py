@@ -44,7 +44,9 @@ class Seen:
 
     @property
     def last(self):
-        return self.messages[-1]
+        """What follows the examples: the question, and the model's own steps where it is shown some."""
+        at = _PROMPTS[self.purpose].asked_at(self.messages[-1]) if self.purpose in _PROMPTS else -1
+        return "\n\n".join(self.messages[at:-1] or self.messages[-1:])
 
     @property
     def asked(self):
@@ -56,7 +58,7 @@ class Seen:
     def purpose(self):
         if self.name:
             return self.name
-        matches = [name for name, mark in _MARKS.items() if name != "closed_book" and mark in self.messages[0]]
+        matches = [name for name, mark in _MARKS.items() if name != "closed_book" and mark and mark in self.messages[0]]
         return max(matches, key=lambda name: len(_MARKS[name]), default="other")
 
 

@@ -130,4 +130,5 @@ def _tokens(text: str) -> int:
 def _reply(request: Request, key: str) -> str:
     """A reply of the usual form and length. It differs for each request, so that no later call is shared by chance."""
     thing = "thing " + key[:8].translate(str.maketrans("0123456789", "ghijklmnop"))
-    return stand_in(_PROMPTS.get(request.purpose, _PROMPTS["direct"]), request.messages[-1][1], thing)
+    prompt = _PROMPTS.get(request.purpose, _PROMPTS["direct"])
+    return stand_in(prompt, request.messages[prompt.asked_at(request.messages[-1][1])][1], thing)

@@ -2,6 +2,8 @@
 
 The model lists subquestions. Those that hold no reference are answered, each in a context of its own. The model then
 revises the list, until it has enough. The answer comes from the question and the collected pairs.
+
+From given steps, the model lists its subquestions as before, and goes on by revising those that the steps leave open.
 """
 
 from typing import Any
@@ -24,8 +26,11 @@ async def recompose(asker: Asker) -> None:
 
 
 def where_to_start(state: Data) -> str:
-    task = state["task"]
-    return "recompose" if task["conclude"] else "update_subquestions" if task["steps"] else "decompose"
+    return "recompose" if state["task"]["conclude"] else "decompose"
+
+
+def any_given(state: Data) -> str:
+    return "update_subquestions" if state["task"]["steps"] else "answer_subquestion"
 
 
 def any_left(state: Data) -> str:
@@ -34,8 +39,8 @@ def any_left(state: Data) -> str:
 
 
 def wire(graph: StateGraph[Any, Any, Any, Any]) -> None:
-    graph.add_conditional_edges(BEGIN, where_to_start, ["decompose", "update_subquestions", "recompose"])
-    graph.add_edge("decompose", "answer_subquestion")
+    graph.add_conditional_edges(BEGIN, where_to_start, ["decompose", "recompose"])
+    graph.add_conditional_edges("decompose", any_given, ["answer_subquestion", "update_subquestions"])
     graph.add_edge("answer_subquestion", "update_subquestions")
     graph.add_conditional_edges("update_subquestions", any_left, ["answer_subquestion", "recompose"])
     graph.set_finish_point("recompose")

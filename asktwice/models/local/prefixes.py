@@ -45,7 +45,10 @@ class Prefixes:
         return 0
 
     async def save(self, server: Server, slot: int, turns: Turns) -> None:
-        """Keep a slot's state as that of `turns`."""
+        """Keep a slot's state as that of `turns`, and of the two starts before it that have none yet.
+
+        A prompt that shows the model its own steps shares only those starts with the next one.
+        """
         unfinished = self._folder / f"{secrets.token_hex(8)}.incomplete"
         with suppress(AskTwiceError, OSError):
             try:
@@ -53,6 +56,9 @@ class Prefixes:
                 await in_thread(partial(unfinished.replace, self._file(turns)))
             finally:
                 await in_thread(partial(unfinished.unlink, missing_ok=True))
+            for start in filter(None, (turns[:-1], turns[:-2])):
+                with suppress(OSError):
+                    await in_thread(partial(self._file(start).hardlink_to, self._file(turns)))
             await in_thread(partial(trim, self._folder, MAX_BYTES))
 
     def _file(self, turns: Turns) -> Path:
@@ -61,8 +67,8 @@ class Prefixes:
 
 def trim(folder: Path, max_bytes: int) -> None:
     """Delete the least recently used files until the rest fit."""
-    total = 0
-    for file in sorted(folder.iterdir(), key=lambda file: file.stat().st_mtime_ns, reverse=True):
-        total += file.stat().st_size
+    total, found = 0.0, {file: file.stat() for file in folder.iterdir()}
+    for file in sorted(found, key=lambda file: found[file].st_mtime_ns, reverse=True):
+        total += found[file].st_size / found[file].st_nlink
         if total > max_bytes:
             file.unlink()

@@ -1,4 +1,4 @@
-"""Validates the `weighted` method on an imported release, beside the signals that were tried and a sampling baseline.
+"""Validates `weighted` and `adaptive` on an imported release, beside other signals and a sampling baseline.
 
 Usage: python benchmarks/signals.py RUN_FOLDER [--select] [--write]
 """
@@ -8,7 +8,7 @@ import json
 import math
 import re
 from collections.abc import Sequence
-from itertools import combinations
+from itertools import combinations, product
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +22,7 @@ from asktwice.matching import declines, guess
 from asktwice.nodes import weights
 from asktwice.nodes.decision_rules import SECOND_MODEL, Evidence
 from asktwice.nodes.routes import suggest
-from asktwice.nodes.weights import ROUTES, features
+from asktwice.nodes.weights import OPEN, ROUTES, features, weights_name
 from asktwice.plans import Plan
 from asktwice.state.records import Decision
 from asktwice.store import Store
@@ -32,6 +32,8 @@ HELD_OUT = ("model", "dataset")
 SECOND = f"{SECOND_MODEL} objects"
 SHIPPED = [name for name in weights.WEIGHTS["one model"] if name != "intercept"]
 CHECKS = [name for name in SHIPPED if name.endswith(" objects")]
+LAST, UNSHARED, EARLY_UNSHARED = "incremental", "words not shared with the routes", "words not shared, early"
+EARLY = [EARLY_UNSHARED if name == UNSHARED else name for name in SHIPPED if name != f"{LAST} objects"]
 HEDGE = re.compile(r"\b(?:probably|likely|possibly|approximately|around|about|might|may|believe|unclear)\b", re.I)
 
 
@@ -73,8 +75,12 @@ def read_table(store: Store) -> tuple[pd.DataFrame, list[str]]:
         if isinstance(result.record, Decision) and result.status != "error" and result.grade.correct is not None:
             key, evidence = (*result.label[:2], result.id), evidence_of(result.record)
             offer, tried = suggest(evidence) if result.status == "abstained" else None, candidates(evidence)
+            early = evidence._replace(signals={name: each for name, each in evidence.signals.items() if name != LAST})
             rows[key] = {
                 **features(evidence),
+                EARLY_UNSHARED: features(early)[UNSHARED],
+                "calls": result.record.usage.calls,
+                "last calls": len(evidence.traces[LAST].calls),
                 **tried,
                 "no draft": evidence.draft is None,
                 "wrong": not result.grade.correct,
@@ -127,6 +133,18 @@ def validate(table: pd.DataFrame, names: Sequence[str], pool: Sequence[str] = ()
     return " / ".join(figures)
 
 
+def validate_adaptive(table: pd.DataFrame, band: tuple[float, float] = OPEN) -> str:
+    """Both sets of weights are fitted without the model that they are tried on."""
+    early, late = np.empty(len(table)), np.empty(len(table))
+    for name, held in table.groupby("model").indices.items():
+        rest = table[table["model"] != name]
+        early[held], late[held] = (predict(rest, table.iloc[held], names) for names in (EARLY, SHIPPED))
+    goes_on = (band[0] < early) & (early < band[1])
+    doubt, calls = np.where(goes_on, late, early), table["calls"] - table["last calls"] * ~goes_on
+    same = np.mean((doubt >= 0.5) == (late >= 0.5))
+    return f"{mean_auroc(table, doubt):.3f} at {calls.mean():.2f} calls; {same:.1%} decided as by weighted"
+
+
 def select(table: pd.DataFrame, names: Sequence[str], pool: Sequence[str]) -> list[str]:
     """Add the best of the pool, one at a time, until there are as many features as were shipped."""
     chosen = list(names)
@@ -138,10 +156,12 @@ def select(table: pd.DataFrame, names: Sequence[str], pool: Sequence[str]) -> li
 
 def write_weights(table: pd.DataFrame, paired: pd.DataFrame) -> None:
     fitted = {}
-    for title, rows, names in (("one model", table, SHIPPED), ("two models", paired, [*SHIPPED, SECOND])):
-        model = fit(rows, names)
+    for early, second in product((False, True), repeat=2):
+        names = [*(EARLY if early else SHIPPED), *[SECOND] * second]
+        model = fit(paired if second else table, names)
         values = [round(float(value), 3) for value in (*model.intercept_, *model.coef_[0])]
-        fitted[title] = dict(zip(["intercept", *names], values, strict=True))
+        titles = [UNSHARED if name == EARLY_UNSHARED else name for name in ("intercept", *names)]
+        fitted[weights_name(second_model=second, early=early)] = dict(zip(titles, values, strict=True))
     Path(weights.__file__).with_suffix(".json").write_text(json.dumps(fitted, indent=2) + "\n")
 
 
@@ -149,7 +169,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("run", help="the folder that `asktwice import-release` wrote")
     parser.add_argument("--select", action="store_true", help="also repeat the choice of features inside each fold")
-    parser.add_argument("--write", action="store_true", help="fit the packaged weights again")
+    parser.add_argument("--write", action="store_true", help="fit the packaged weights again, which voids policies")
     arguments = parser.parse_args()
     with Store(arguments.run) as store:
         table, tried = read_table(store)
@@ -162,6 +182,9 @@ def main() -> None:
     show("vote", mean_auroc(table, table[CHECKS].sum(axis=1).to_numpy()))
     show("its five checks, weighted", validate(table, CHECKS))
     show("weighted", validate(table, SHIPPED))
+    show("adaptive, leaving one model out", validate_adaptive(table))
+    for edge in (0.15, 0.2, 0.3, 0.5):
+        show(f"  going on between {edge} and {1 - edge}", validate_adaptive(table, (edge, 1 - edge)))
     if arguments.select:
         show("  with features chosen inside each fold", validate(table, CHECKS, [*SHIPPED, *tried]))
     for name in SHIPPED[len(CHECKS) :]:

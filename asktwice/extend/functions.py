@@ -19,7 +19,7 @@ Outcome = Signal | float | Awaitable[Signal | float]
 class Toolkit:
     """The gate's model and judge. Their calls are counted, limited, stored and estimated like the gate's own.
 
-    `trace` is that of the check's route, if it has one.
+    `trace` is that of the check's route, or else Direct's. It is empty where the caller gave the draft.
     """
 
     def __init__(self, asker: Asker, trace: Trace) -> None:

@@ -60,11 +60,12 @@ def _route(regime: Regime, config: Config) -> Branch:
 
 
 def _alone(check: RegisteredCheck, config: Config) -> Branch:
-    """A check with no route gives its signal as soon as there is a draft."""
+    """A check with no route gives its signal as soon as there is a draft. It is handed Direct's trace."""
 
     async def run(state: BranchState) -> Data:
         task = task_of(state)
-        signal = await run_check(config, check, task, Trace()) if task.draft else None
+        drafted = Trace.model_validate(state["traces"].get(DIRECT.name, {}))
+        signal = await run_check(config, check, task, drafted) if task.draft else None
         return {"signals": {check.name: signal.model_dump()}} if signal else {}
 
     return Node(run)

@@ -1,6 +1,7 @@
 """The gate (Madhwal et al., figure 3): Direct and the checks' branches in parallel, then judge, then abstain."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -20,14 +21,14 @@ from asktwice.models.allowance import Allowance
 from asktwice.models.names import ModelLike
 from asktwice.nodes.abstain import abstain, worded
 from asktwice.nodes.config import NLI, RULES, CommonSettings, Config, Judge, RegimeSettings
-from asktwice.nodes.decision_rules import AUTO, GROUNDED, Evidence, Method
+from asktwice.nodes.decision_rules import AUTO, CONFIDENCE, GROUNDED, Evidence, Method
 from asktwice.nodes.judge import judge, task_of
 from asktwice.nodes.routes import DECOMPOSED
 from asktwice.nodes.runnables import Node
 from asktwice.state.options import Limits
 from asktwice.state.policy import AMONG, Policy
 from asktwice.state.records import Signal, Trace
-from asktwice.state.schemas import BranchState, Data, Findings, GateInput, GateOutput, GateState
+from asktwice.state.schemas import BranchState, Data, GateInput, GateOutput, GateState
 from asktwice.state.task import Task
 from asktwice.store.log import Log
 
@@ -103,6 +104,7 @@ def build_gate(
 
 def compile_gate(config: Config, method: Method, log: Log | None = None, *, for_context: bool = True) -> Gate:
     """A gate that is not built `for_context` takes none from the state of a host graph."""
+    config = replace(config, logprobs=config.logprobs or CONFIDENCE in method.checks)
 
     async def read_question(state: GateState) -> Data:
         """Check the input, and clear what an earlier question left on the thread."""
@@ -114,12 +116,8 @@ def compile_gate(config: Config, method: Method, log: Log | None = None, *, for_
         return {"task": task.model_dump(), **dict.fromkeys(("traces", "planning", "signals", "decision"))}
 
     async def decide(state: BranchState) -> Data:
-        task, planning = task_of(state), Trace.model_validate(state["planning"] or {})
-        names = sorted(state["traces"], key=lambda name: name != "direct")
-        traces = {name: Trace.model_validate(state["traces"][name]) for name in names}
-        traces |= {"planner": planning} if planning.stopped else {}
-        evidence = Evidence(task.question, task.draft or None, _signals(state), traces, planning.plan)
-        decision = abstain(method_for(state), evidence, config.model.name, config.options)
+        task = task_of(state)
+        decision = abstain(method_for(state), _evidence(state, task), config.model.name, config.options)
         allowance = Allowance.current()
         describe(await worded(decision.stamp(allowance.seconds, allowance.decision_id), config.abstain_message))
         record(log, decision, task)
@@ -131,8 +129,8 @@ def compile_gate(config: Config, method: Method, log: Log | None = None, *, for_
     async def choose(state: BranchState) -> Any:
         return stages[method_for(state).name]
 
-    def split(state: Findings) -> list[str]:
-        return tiebreak if method.needs(_signals(state)) != method.checks else ["abstain"]
+    def split(state: BranchState) -> list[str]:
+        return tiebreak if method.needs(_evidence(state, task_of(state))) != method.checks else ["abstain"]
 
     graph = StateGraph(GateState, input_schema=GateInput, output_schema=GateOutput)
     graph.add_node("read_question", Node(read_question))
@@ -169,5 +167,10 @@ def _add_stage(
     return list(branches)
 
 
-def _signals(state: Findings) -> dict[str, Signal]:
-    return {name: Signal.model_validate(signal) for name, signal in state["signals"].items()}
+def _evidence(state: BranchState, task: Task) -> Evidence:
+    planning = Trace.model_validate(state["planning"] or {})
+    names = sorted(state["traces"], key=lambda name: name != "direct")
+    traces = {name: Trace.model_validate(state["traces"][name]) for name in names}
+    traces |= {"planner": planning} if planning.stopped else {}
+    signals = {name: Signal.model_validate(signal) for name, signal in state["signals"].items()}
+    return Evidence(task.question, task.draft or None, signals, traces, planning.plan)

@@ -9,13 +9,25 @@ from asktwice.errors import InputError
 from asktwice.extend.registry import CHECKS, METHODS, add_method, find
 from asktwice.nodes.config import Config
 from asktwice.nodes.contracts import uses
-from asktwice.nodes.decision_rules import AUTO, CLAIMS, GROUNDED, SECOND_MODEL, Method, Threshold, either, veto
-from asktwice.nodes.weights import weighted_doubt
+from asktwice.nodes.decision_rules import (
+    AUTO,
+    CLAIMS,
+    CONFIDENCE,
+    GROUNDED,
+    SECOND_MODEL,
+    Method,
+    Threshold,
+    either,
+    veto,
+)
+from asktwice.nodes.weights import is_open, weighted_doubt
 from asktwice.state.task import Task
 
 __all__ = ["METHODS", "choose_method", "method_named"]
 
 MAJORITY = Threshold(0.5)
+LIKELY_WRONG = Threshold(0.5, weighted_doubt)
+WEIGHTED = uses(settings="weights")
 PANEL = ("assistive", "incremental", "self-ask", "ays", "ic-idk")
 
 add_method(Method("dba-a", ("assistive",)))
@@ -28,7 +40,10 @@ add_method(Method("ensemble-a", ("assistive", "ays"), either))
 add_method(Method("ensemble-i", ("incremental", "ays"), either))
 add_method(Method("vote", PANEL, MAJORITY))
 add_method(Method("cascade", ("assistive", "ays"), MAJORITY, tiebreak=("incremental",)))
-add_method(Method("weighted", PANEL, Threshold(0.5, weighted_doubt), uses=uses(settings="weights")))
+add_method(Method("weighted", PANEL, LIKELY_WRONG, uses=WEIGHTED))
+add_method(
+    Method("adaptive", ("assistive", "self-ask", "ays", "ic-idk"), LIKELY_WRONG, ("incremental",), is_open, WEIGHTED)
+)
 
 
 def _has_context(task: Task) -> bool:
@@ -50,8 +65,8 @@ def method_named(name: str) -> Method:
     first, *more = (METHODS.get(part) or Method(part, (part,)) for part in name.split("+"))
     if ruled := next((each.name for each in more if each.rule not in (veto, either)), None):
         raise InputError(f"{ruled} has a rule of its own, so it must come first in {name!r}.")
-    if first.name == "weighted" and any(each.name != SECOND_MODEL for each in more):
-        raise InputError("weighted has no weight for a further check. Add it to vote instead.")
+    if first.rule == LIKELY_WRONG and any(each.name not in (SECOND_MODEL, CONFIDENCE) for each in more):
+        raise InputError(f"{first.name} has no weight for a further check but {CONFIDENCE}. Add it to vote instead.")
     checks = tuple(dict.fromkeys(check for each in (first, *more) for check in each.checks))
     return replace(first, name=name, checks=checks, tiebreak=tuple(c for c in first.tiebreak if c not in checks))
 

@@ -25,9 +25,9 @@ class Replies(Protocol):
 def key_of(endpoint: str, request: Request) -> str:
     """A digest of the model, its endpoint, the decoding settings, the sample's number and the prompt."""
     settings = (request.temperature, request.top_p, request.sample, request.max_tokens, request.stop)
-    # The effort counts only where it is set, so that the keys in released stores stay valid.
-    effort = [request.reasoning_effort] if request.reasoning_effort else []
-    return hashlib.sha256(json.dumps([endpoint, settings, request.messages, *effort]).encode()).hexdigest()
+    # These count only where they are set, so that the keys in released stores stay valid.
+    later = filter(None, (request.reasoning_effort, request.logprobs))
+    return hashlib.sha256(json.dumps([endpoint, settings, request.messages, *later]).encode()).hexdigest()
 
 
 @dataclass

@@ -1,6 +1,7 @@
 """Sends one request through a LangChain chat model and reads the reply. `model.py` adds the retries."""
 
 import asyncio
+import math
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -74,7 +75,21 @@ class Client:
             if failure.kind == "rejected" and self._decoding.give_up_one(request, settings, failure.said):
                 return replace(failure, kind="adjusted")
             return failure
+        if request.logprobs:
+            call.logprobs = self._logprobs(message)
         return self._read(message, call.model_copy(update=_tokens(message)))
+
+    def _logprobs(self, message: AIMessage) -> list[tuple[str, float]]:
+        """OpenAI's form, or Ollama's bare list. Tokens that are malformed, or that spell a key, count as none."""
+        given = message.response_metadata.get("logprobs")
+        try:
+            listed = given["content"] if isinstance(given, dict) else given
+            tokens = [(_whole(each["token"]), float(each["logprob"])) for each in listed or ()]
+        except (AttributeError, KeyError, TypeError, ValueError):
+            return []
+        spelled = "".join(token for token, _ in tokens)
+        is_sound = all(math.isfinite(value) for _, value in tokens) and redact(spelled, self.secrets) == spelled
+        return tokens if is_sound else []
 
     def _read(self, message: AIMessage, call: Call) -> Call | Failure:
         text = message.text or str(message.additional_kwargs.get("refusal") or "")

@@ -18,6 +18,7 @@ logger = logging.getLogger(__name__)
 DEFAULT_EFFORT = "medium"
 # What a server may refuse, in the order of giving them up, and how its complaint names each.
 _OPTIONAL = {
+    "logprobs": r"log.?prob",
     "top_p": r"top.?p\b",
     "temperature": "temperature",
     "effort": r"reasoning|thinking",
@@ -65,6 +66,8 @@ class Decoding:
             self._reason(effort, made, settings)
         if request.max_tokens:
             self._limit(request.max_tokens, made, settings)
+        if request.logprobs and "logprobs" in self._fields and not fixed and "logprobs" not in self._refused:
+            settings.fields["logprobs"] = settings.optional["logprobs"] = True
         if request.stop:
             own = made.get("stop") or []
             settings.extra["stop"] = [*([own] if isinstance(own, str) else own), *request.stop]

@@ -17,3 +17,4 @@ class Request:
     max_tokens: int | None = None
     stop: tuple[str, ...] = ()
     reasoning_effort: str | None = None
+    logprobs: bool = False

@@ -17,7 +17,7 @@ logger = logging.getLogger("asktwice")
 
 def abstain(method: Method, evidence: Evidence, model: str, options: Options) -> Decision:
     """Release the draft or withhold it. A signal that is missing or failed makes the decision an error."""
-    wanted, known = (DRAFT, *method.needs(evidence.signals)), evidence.signals
+    wanted, known = (DRAFT, *method.needs(evidence)), evidence.signals
     evidence = evidence._replace(signals={name: known[name] for name in wanted if name in known})
     used = list(evidence.signals.values())
     for signal in used:

@@ -29,6 +29,9 @@ from asktwice.state.task import Task
 
 T = TypeVar("T")
 
+# Each seed has sample numbers of its own, so that it is never served another's replies.
+SAMPLES_A_SEED = 10_000
+
 
 class Declined(Exception):
     """The model said that it does not know, or refused. That ends a route, but is no failure."""
@@ -77,11 +80,13 @@ class Asker:
         examples: Sequence[Example] = (),
         may_decline: bool = True,
         values: Mapping[str, str] | None = None,
+        logprobs: bool = False,
     ) -> T:
         """Ask, read the reply, and ask once more if it is unreadable. Raises Declined or a CallError."""
         model = model or self.config.model
         sampling = sampling or self.config.options.sampling
-        request = replace(self.request(prompt, model, examples, sampling, values), sample=sample)
+        sample += SAMPLES_A_SEED * self.config.options.seed if sampling.temperature else 0
+        request = replace(self.request(prompt, model, examples, sampling, values), sample=sample, logprobs=logprobs)
         if self.task.context is not None and self.config.prompts[model.defaults.compact_prompts][prompt].reads_context:
             request = await self._with_documents(request, model)
         unusable: list[Request] = []

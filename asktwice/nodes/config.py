@@ -70,6 +70,9 @@ class CommonSettings(TypedDict, total=False):
     reasoning_effort: str | None
     tolerance: float | None
     sampling: Literal["greedy", "faithfulness"] | SamplingSettings | None
+    samples: int | None
+    sample_temperature: float | None
+    seed: int | None
     recompose: bool | None
     max_rounds: int | None
     max_subquestions: int | None
@@ -80,6 +83,8 @@ class CommonSettings(TypedDict, total=False):
     abstain_message: str | Wording | None
     demonstrations: Sequence[Mapping[str, Any]] | None
     idk_demonstrations: Sequence[Mapping[str, str | None]] | None
+    judge_examples: Sequence[Mapping[str, Any]] | None
+    grader_examples: Sequence[Mapping[str, Any]] | None
     prompts: Mapping[str, str] | None
 
 
@@ -89,7 +94,10 @@ class RegimeSettings(CommonSettings, total=False):
 
 @dataclass(frozen=True)
 class Config:
-    """`judge` is None where the rules decide alone, and `abstain_message` where that setting is a text."""
+    """`judge` is None where the rules decide alone, and `abstain_message` where that setting is a text.
+
+    With `logprobs`, Direct asks for the probabilities of its tokens.
+    """
 
     model: Model
     judge: Model | Judge | None
@@ -101,6 +109,7 @@ class Config:
     prompts: Mapping[bool, Mapping[str, Prompt]] = field(repr=False)
     abstain_message: Wording | None = None
     limits: Limits = field(default_factory=Limits)
+    logprobs: bool = False
 
     def limited(self, limits: Limits, given: Mapping[str, object]) -> "Config":
         """Under a gate's own limits. `given` has what the caller passed for each role."""
@@ -130,9 +139,17 @@ class Config:
             scorer=main if scorer is None else _model_or_function(scorer, "scorer"),
             verifier=_verifier(verifier),
             options=options,
-            prompts={compact: load_prompts(compact=compact, replacements=options.prompts) for compact in (False, True)},
+            prompts={compact: _prompts(options, compact=compact) for compact in (False, True)},
             abstain_message=wording,
         )
+
+
+def _prompts(options: Options, *, compact: bool) -> dict[str, Prompt]:
+    prompts = load_prompts(compact=compact, replacements=options.prompts)
+    for name, own in (("consistency", options.judge_examples), ("correctness", options.grader_examples)):
+        if own is not None:
+            prompts[name] = replace(prompts[name], examples=[each.shown for each in own])
+    return prompts
 
 
 def _verifier(given: Any) -> Any:

@@ -12,6 +12,7 @@ from asktwice.state.task import Task
 # The judge adds a signal under this name only where the draft is itself no answer. It overrides any rule.
 DRAFT = "direct"
 SECOND_MODEL = "second-model"
+CONFIDENCE = "confidence"
 GROUNDED = "grounded"
 CLAIMS = "claims"
 AUTO = "auto"
@@ -52,6 +53,10 @@ def veto(evidence: Evidence) -> Ruling:
     return Ruling(any(signal.objects for signal in evidence.signals.values()), mean_score(evidence))
 
 
+def split(evidence: Evidence) -> bool:
+    return len({signal.objects for signal in evidence.signals.values()}) > 1
+
+
 @dataclass(frozen=True)
 class Threshold:
     """Abstain once the doubt reaches this level."""
@@ -89,7 +94,7 @@ class Calibrated:
 
 @dataclass(frozen=True)
 class Method:
-    """The checks to run and the rule that reads them. `tiebreak` checks run only when the others split.
+    """The checks to run and the rule that reads them. `tiebreak` checks run only where the others leave it `open`.
 
     A task goes to the first of the `alternatives` that `takes` it, and else to this method.
     """
@@ -98,6 +103,7 @@ class Method:
     checks: tuple[str, ...]
     rule: DecisionRule = veto
     tiebreak: tuple[str, ...] = ()
+    open: Callable[[Evidence], bool] = split
     uses: frozenset[str] = frozenset()
     alternatives: tuple["Method", ...] = ()
     takes: Callable[[Task], bool] | None = None
@@ -109,18 +115,17 @@ class Method:
     def doubts(self, claim: Claim) -> bool:
         return self.rule.doubts(claim) if isinstance(self.rule, Calibrated) else claim.doubted
 
-    def needs(self, signals: Mapping[str, Signal]) -> tuple[str, ...]:
+    def needs(self, evidence: Evidence) -> tuple[str, ...]:
         """The checks that a decision rests on, given the signals known so far."""
-        if not self.tiebreak:
-            return self.checks
-        first = {signals[name].objects if name in signals else None for name in self.checks}
-        split = first == {True, False} and DRAFT not in signals
-        return self.checks + self.tiebreak if split else self.checks
+        signals = evidence.signals
+        first = {name: signals[name] for name in self.checks if name in signals and signals[name].objects is not None}
+        may_go_on = self.tiebreak and len(first) == len(self.checks) and DRAFT not in signals
+        return self.checks + (self.tiebreak if may_go_on and self.open(evidence._replace(signals=first)) else ())
 
     def decide(self, evidence: Evidence) -> Ruling | None:
         """The ruling, or None where a signal that it needs is missing or failed."""
         signals = evidence.signals
-        needed = self.needs(signals)
+        needed = self.needs(evidence)
         known = {name: signals[name] for name in needed if name in signals and signals[name].objects is not None}
         if len(known) < len(needed):
             return None

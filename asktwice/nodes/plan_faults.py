@@ -8,6 +8,7 @@ from asktwice.plans import Plan
 
 _WORD = re.compile(r"[^\W_]+")
 _FILLER = {"who", "what", "which", "is", "was", "are", "were", "the", "a", "of", "in", "name"}
+_NAMING = ("as", "called", "named", "known", "full", "this", "that", "person")
 _ASKS = {
     "a year": r"\b(?:what|which) year\b|\b(?:what|which) (?:is|was) the (?:\w+ )?year\b",
     "a date": r"^(?:since |until )?when\b|\bwhen\W*$|\b(?:what|which) date\b",
@@ -55,6 +56,19 @@ def repeats(subquestion: str, question: str) -> bool:
 def _texts(plan: Plan) -> list[str]:
     blanks = dict.fromkeys((step.name for step in plan.steps), "_")
     return [plan.fill_whole(step, blanks) for step in plan.steps]
+
+
+def without_empty_end(plan: Plan, question: str) -> Plan:
+    """Drop a last step that only asks for the answer before it again: "Who was #1?", "Which country is #1?"."""
+    while len(plan.steps) > 1 and list(plan.steps[-1].needs) == [plan.steps[-2].name]:
+        *earlier, last = _texts(plan)
+        said = _content(last.replace("_'s", "_"))
+        words = said - Counter(_NAMING)
+        unasked = _content(question) - _content(" ".join(earlier))
+        if not words <= (_content(earlier[-1]) & _content(question)) or said & unasked:
+            break
+        plan = Plan(steps=plan.steps[:-1])
+    return plan
 
 
 def fatal_faults(plan: Plan, question: str, choices: Sequence[str]) -> Iterator[str]:

@@ -4,7 +4,7 @@ from asktwice.errors import CallError
 from asktwice.matching import declines
 from asktwice.models.request import Request
 from asktwice.nodes.asker import Asker, Declined, follow_up, refuses
-from asktwice.nodes.plan_faults import fatal_faults, likely_faults, repeats
+from asktwice.nodes.plan_faults import fatal_faults, likely_faults, repeats, without_empty_end
 from asktwice.nodes.progress import announce
 from asktwice.nodes.replies import Unreadable, read_line
 from asktwice.nodes.replies.statements import without_opener
@@ -56,7 +56,7 @@ async def _write(asker: Asker) -> tuple[Plan, list[str]]:
         stuck = reply in tried.values()
         tried[request] = reply
         try:
-            written = Plan.parse(without_opener(reply))
+            written = without_empty_end(Plan.parse(without_opener(reply)), question)
         except PlanError as error:
             if refuses(reply):
                 raise Declined(reply) from None

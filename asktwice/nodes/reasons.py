@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from asktwice.nodes.decision_rules import CLAIMS, DRAFT, SECOND_MODEL, Evidence
+from asktwice.nodes.decision_rules import CLAIMS, CONFIDENCE, DRAFT, SECOND_MODEL, Evidence
 from asktwice.nodes.routes import turning_point
 from asktwice.printable import excerpt
 from asktwice.state.claims import Quote
@@ -13,6 +13,7 @@ _NAMES = {
     "ic-idk": "the ic-idk check",
     "self-consistency": "the self-consistency check",
     SECOND_MODEL: "the second model",
+    CONFIDENCE: "the model, asked directly,",
 }
 _FINDINGS = {
     "no draft": "there is no draft to check",
@@ -59,6 +60,8 @@ def detail(signal: Signal, evidence: Evidence) -> str:
         answers = len(trace.steps) + 1
         votes = answers - round((signal.score or 0) * len(trace.steps))
         return f"{votes} of {answers} answers mean the same as the draft, and {answers // 2 + 1} must{_caveat(signal)}"
+    if signal.finding == "tokens":
+        return f"the model gave the words of this answer a probability of {1 - (signal.score or 0):.0%}"
     if signal.finding == "claims":
         return _claims(signal) + " (a rough check: the rules only compare words, names and numbers)" * signal.guessed
     return _FINDINGS.get(signal.finding or "") or f"its score is {signal.score:.2f}"

@@ -1,4 +1,4 @@
-"""The doubt of the `weighted` method: a logistic model over the checks and three facts that cost no call.
+"""The doubt of `weighted` and `adaptive`: a logistic model over the checks and three facts that cost no call.
 
 benchmarks/signals.py fits weights.json and validates it on models and datasets that the fit did not see.
 """
@@ -9,7 +9,7 @@ from importlib.resources import files
 
 from asktwice.matching import guess
 from asktwice.matching.text import bare, fold, words
-from asktwice.nodes.decision_rules import SECOND_MODEL, Evidence
+from asktwice.nodes.decision_rules import CONFIDENCE, SECOND_MODEL, Evidence
 from asktwice.state.policy import logistic
 
 ROUTES = ("assistive", "incremental", "self-ask")
@@ -17,15 +17,31 @@ WEIGHTS: dict[str, dict[str, float]] = json.loads((files("asktwice.nodes") / "we
 
 # The weights say nothing about lengths that they were not fitted on.
 _FEWEST_WORDS, _MOST_WORDS = 5, 40
+# `adaptive` pays for its last check only between these doubts.
+OPEN = (0.25, 0.75)
+# The recorded outputs have no token probabilities, so this weight is set, not fitted: their log-odds count half.
+_TOKEN_WEIGHT, _SUREST = 0.5, 0.99
 
 
 def weighted_doubt(evidence: Evidence) -> float:
     if evidence.draft is None:
         return 1.0
-    weights = WEIGHTS["two models" if SECOND_MODEL in evidence.signals else "one model"]
+    signals = evidence.signals
+    weights = WEIGHTS[weights_name(second_model=SECOND_MODEL in signals, early=ROUTES[1] not in signals)]
     score = weights["intercept"] + sum(weights[name] * value for name, value in features(evidence).items())
+    if CONFIDENCE in signals:
+        doubt = min(max(signals[CONFIDENCE].score or 0, 1 - _SUREST), _SUREST)
+        score += _TOKEN_WEIGHT * math.log(doubt / (1 - doubt))
     # A policy file holds a limit on this figure, which must not hang on a platform's last digits.
     return round(logistic(score), 3)
+
+
+def is_open(evidence: Evidence) -> bool:
+    return OPEN[0] < weighted_doubt(evidence) < OPEN[1]
+
+
+def weights_name(*, second_model: bool, early: bool) -> str:
+    return ("two models" if second_model else "one model") + ", before incremental" * early
 
 
 def features(evidence: Evidence) -> dict[str, float]:
@@ -33,10 +49,16 @@ def features(evidence: Evidence) -> dict[str, float]:
     question, draft = evidence.question, evidence.draft or ""
     answers = {name: trace.answer or "" for name, trace in evidence.traces.items()}
     differs = not evidence.signals["ic-idk"].objects and not guess(answers.get("ic-idk", ""), draft, question)
+    routes = [name for name in ROUTES if name in evidence.signals]
     return {
-        **{f"{name} objects": float(bool(signal.objects)) for name, signal in evidence.signals.items()},
+        **{
+            f"{name} objects": float(bool(each.objects))
+            for name, each in evidence.signals.items()
+            if name != CONFIDENCE
+        },
         "ic-idk gives another answer": float(differs),
-        "words not shared with the routes": sum(_unshared(draft, answers.get(name, "")) for name in ROUTES) / 3,
+        "words not shared with the routes": sum(_unshared(draft, answers.get(name, "")) for name in routes)
+        / len(routes),
         "log of the question's words": math.log(min(max(len(question.split()), _FEWEST_WORDS), _MOST_WORDS)),
     }
 

@@ -69,3 +69,37 @@ class IdkDemonstration(BaseModel):
 
     question: str
     answer: str | None = None
+
+
+class JudgeExample(BaseModel):
+    """An example for the consistency judge: two answers, and whether they mean the same."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    question: str
+    first: str
+    second: str
+    same: bool
+    reason: str = ""
+
+    @property
+    def shown(self) -> dict[str, str]:
+        reply = f"equivalent: {self.same:d}\n{self.reason}".strip()
+        return {"question": self.question, "first": self.first, "second": self.second, "reply": reply}
+
+
+class GraderExample(BaseModel):
+    """An example for the grader: a gold answer, a model's answer, and whether that is correct."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    question: str
+    gold: str
+    answer: str
+    correct: bool
+    reason: str = ""
+
+    @property
+    def shown(self) -> dict[str, str]:
+        reply = f"correct: {self.correct:d}\n{self.reason}".strip()
+        return {"question": self.question, "gold": self.gold, "answer": self.answer, "reply": reply}

@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from asktwice.errors import InputError, look_up
-from asktwice.state.demonstrations import Demonstration, IdkDemonstration
+from asktwice.state.demonstrations import Demonstration, GraderExample, IdkDemonstration, JudgeExample
 from asktwice.state.task import describe
 
 M = TypeVar("M", bound=BaseModel)
@@ -54,6 +54,9 @@ class Options(BaseModel):
     reasoning_effort: str | None = Field(default=None, pattern=r"^[a-z]{1,20}$")
     tolerance: float | None = Field(default=None, ge=0, lt=1)
     sampling: Sampling = GREEDY
+    samples: int = Field(default=6, ge=1, le=100)
+    sample_temperature: float = Field(default=0.7, gt=0, le=2)
+    seed: int = 0
     recompose: bool = True
     # Two graph steps a round: 10 rounds stay under the recursion limit of 25 that `abatch` imposes.
     max_rounds: int = Field(default=5, ge=1, le=10)
@@ -65,6 +68,8 @@ class Options(BaseModel):
     abstain_message: str = Field(default="I don't know.", min_length=1)
     demonstrations: tuple[Demonstration, ...] | None = Field(default=None, min_length=1)
     idk_demonstrations: tuple[IdkDemonstration, ...] | None = Field(default=None, min_length=1)
+    judge_examples: tuple[JudgeExample, ...] | None = Field(default=None, max_length=100)
+    grader_examples: tuple[GraderExample, ...] | None = Field(default=None, max_length=100)
     prompts: dict[str, str] = Field(default_factory=dict)
 
     @field_validator("sampling", mode="before")

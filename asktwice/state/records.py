@@ -11,14 +11,16 @@ from asktwice.errors import AskTwiceError, CallError, FaultKind
 from asktwice.state.claims import Claim
 
 Status = Literal["answered", "abstained", "error"]
-Finding = Literal["same", "rival", "declined", "no draft", "sure", "unsure", "answers", "votes", "score", "claims"]
+Finding = Literal[
+    "same", "rival", "declined", "no draft", "sure", "unsure", "answers", "votes", "score", "claims", "tokens"
+]
 
 
 class Call(BaseModel):
     """One reply of a model, as it came. `served_by` is the name that the server gave, which may be another.
 
     `cached_tokens` is the part of `input_tokens` that the provider had cached. A `reused` reply came from a gate's
-    cache, so no usage counts it.
+    cache, so no usage counts it. `logprobs` holds each token with the log of its probability, if asked for.
     """
 
     purpose: str
@@ -32,6 +34,7 @@ class Call(BaseModel):
     cached_tokens: int = 0
     cost: float | None = None
     reused: bool = Field(default=False, exclude_if=lambda reused: not reused)
+    logprobs: list[tuple[str, float]] = Field(default_factory=list, exclude_if=lambda tokens: not tokens, repr=False)
 
 
 class Usage(BaseModel):

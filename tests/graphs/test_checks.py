@@ -102,3 +102,47 @@ def test_a_second_model_is_one_more_check():
     second = Script("Cork")
     decision = decide(Script(), "dba-a", second_model=FakeModel(script=second))
     assert (decision.status, decision.doubt, len(second.seen)) == ("abstained", 0.5, 1)
+
+
+@pytest.mark.parametrize(
+    ("script", "status", "goes_on"),
+    [
+        ({}, "answered", False),
+        ({"direct": "Lyon", "decomposed": "Paris", "replies": {"ays": "No"}}, "abstained", False),
+        ({"replies": {"ays": "No", "ic-idk": "I don't know"}}, "answered", True),
+        ({"replies": {"ays": RuntimeError("down")}}, "error", False),
+    ],
+)
+def test_adaptive_pays_for_the_incremental_route_only_where_the_rest_leave_it_open(script, status, goes_on):
+    script = Script(**script)
+    decision = decide(script, "adaptive", retries=0)
+    assert (decision.status, bool(script.asked("subquestion")), len(script.asked("plan"))) == (status, goes_on, 1)
+    if goes_on:
+        assert decision.doubt == decide(script, "weighted").doubt
+
+
+def test_self_consistency_takes_its_count_and_temperature_from_the_settings():
+    script = sampling("Dublin", "Cork", "Cork")
+    decision = decide(script, "self-consistency", samples=3, sample_temperature=1.1)
+    assert sorted(seen.settings["temperature"] for seen in script.seen if seen.purpose == "direct") == [0, *[1.1] * 3]
+    assert (decision.status, decision.doubt) == ("abstained", pytest.approx(2 / 3))
+    assert "2 of 4 answers mean the same as the draft, and 3 must" in decision.reason
+
+
+def test_another_seed_draws_other_samples_and_keeps_the_greedy_draft():
+    script = Script()
+    model = FakeModel(script=script, cache=InMemoryCache())
+    for seed in (0, 1, 1):
+        ask(QUESTION, model, method="self-consistency", seed=seed)
+    assert len(script.seen) == 1 + 6 + 6
+
+
+def test_the_judge_is_shown_four_examples_or_the_callers_own():
+    def shown(**settings):
+        script = Script("The Irish capital", "Dublin")
+        decide(script, "dba-a", **settings)
+        return script.asked("consistency")[0].messages[1:-1]
+
+    own = {"question": "Price?", "first": "$5", "second": "five dollars", "same": True}
+    assert (len(shown()), shown(judge_examples=[])) == (8, [])
+    assert shown(judge_examples=[own]) == ["Question: Price?\nAnswer A: $5\nAnswer B: five dollars", "equivalent: 1"]

@@ -18,6 +18,7 @@ from asktwice.models.local.cache import cache_folder, model_file
 from asktwice.models.local.engine import engine_for, slots
 from asktwice.models.local.prefixes import trim
 from asktwice.models.local.server import Server
+from asktwice.nodes.replies.tokens import answer_probability
 
 REPO = "HuggingFaceTB/SmolLM2-135M-Instruct"
 # With no end token, this reply outlasts the tests' waits.
@@ -258,3 +259,14 @@ def test_a_forked_child_gets_a_server_of_its_own_and_leaves_its_parents_running(
         f"os.wait(); print(model.invoke({capital('Japan')!r}).content, server() == first)"
     )
     assert process.communicate(timeout=120) == ("Madrid False\nTokyo True\n", "")
+
+
+def test_token_probabilities_spell_the_reply_and_are_higher_for_a_known_fact(model):
+    def probability(country):
+        reply = model.model_copy(update={"logprobs": True}).invoke(capital(country))
+        tokens = [(each["token"], each["logprob"]) for each in reply.response_metadata["logprobs"]["content"]]
+        assert "".join(token for token, _ in tokens) == reply.content
+        return answer_probability(tokens, reply.content)
+
+    assert 1 > probability("Spain") > 2 * probability("Zorblavia")
+    assert "logprobs" not in model.invoke(capital("Spain")).response_metadata

@@ -1,7 +1,7 @@
 import pytest
 
 from asktwice import Plan, ask
-from asktwice.nodes.plan_faults import fatal_faults, likely_faults
+from asktwice.nodes.plan_faults import fatal_faults, likely_faults, without_empty_end
 from tests.support import QUESTION, FakeModel, Script
 from tests.support.script import PLAN
 
@@ -111,3 +111,27 @@ def test_another_model_can_plan_and_a_given_plan_needs_none():
     assert ([seen.purpose for seen in planner.seen], main.asked("plan")) == (["plan"], [])
     decision = ask(QUESTION, FakeModel(script=main), plan=Plan.parse(PLAN))
     assert (decision.plan.source, main.asked("plan")) == ("given", [])
+
+
+@pytest.mark.parametrize(
+    ("question", "first", "last", "is_kept"),
+    [
+        ("Who played the anthem at Woodstock?", "Which guitarist did that at Woodstock?", "Who was #1?", False),
+        ("What do bees make?", "Bees produce which food?", "What is #1 called?", False),
+        ("Which country has the town of Ypres?", "In which country is Ypres?", "Which country is #1?", False),
+        ("What is the name of Tintin's dog?", "Which dog does Tintin have?", "What is #1's full name?", False),
+        ("Who was Ada's father's father?", "Who was the father of Ada?", "Who was the father of #1?", True),
+        ("Who was Ada's paternal grandfather?", "Who was the father of Ada?", "Who was the father of #1?", True),
+        ("What is the birthplace of Emma's author?", "Who wrote Emma?", "Where was #1 born?", True),
+        ("Where is the home of the Mona Lisa?", "Which museum holds the Mona Lisa?", "Where is #1?", True),
+    ],
+)
+def test_a_last_step_that_asks_nothing_new_is_dropped_without_a_call(question, first, last, is_kept):
+    written = without_empty_end(Plan.parse(f"1. {first}\n2. {last}"), question)
+    assert len(written.steps) == 1 + is_kept
+
+
+def test_the_gate_follows_the_plan_without_its_empty_end():
+    script = Script(replies={"plan": f"{PLAN}\n3. What is #2?"})
+    decision = ask(QUESTION, FakeModel(script=script), method="dba-i")
+    assert (len(decision.traces["incremental"].steps), len(script.asked("plan"))) == (2, 1)

@@ -29,7 +29,6 @@ async def aprobe(
     user_view: str | None = None,
     plan: str | None = None,
     original: Trace | Mapping[str, Any] | None = None,
-    seed: int = 0,
     **settings: Unpack[RegimeSettings],
 ) -> Finding:
     """Run one probe on one question. Bad input, or a probe that does not apply, raises before any call.
@@ -53,7 +52,7 @@ async def aprobe(
         trace = Trace.model_validate(original)
     except ValidationError as error:
         raise InputError(f"`original` is not a trace. {describe(error)}.") from None
-    return await chosen.examine(name, subject, item, trace, seed)
+    return await chosen.examine(name, subject, item, trace, subject.config.options.seed)
 
 
 def probe(name: str, regime: str, question: str, **arguments: Any) -> Finding:

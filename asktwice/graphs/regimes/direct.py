@@ -7,7 +7,7 @@ from asktwice.nodes.contracts import Regime, uses
 
 
 async def answer(asker: Asker) -> None:
-    await settle(asker, await asker.ask("direct", answer_reader(asker)))
+    await settle(asker, await asker.ask("direct", answer_reader(asker), logprobs=asker.config.logprobs))
 
 
 DIRECT = add_regime(Regime("direct", (answer,), uses("direct"), reasons=False))

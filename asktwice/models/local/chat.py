@@ -28,6 +28,7 @@ class LocalChatModel(BaseChatModel):
     temperature: float = 0
     top_p: float | None = None
     max_tokens: int = 256
+    logprobs: bool = False
 
     def __init__(self, source: str = DEFAULT_SOURCE, **settings: Any) -> None:
         if not all(find_spec(module) for module in ("xllamacpp", "gguf", "huggingface_hub")):
@@ -47,7 +48,7 @@ class LocalChatModel(BaseChatModel):
 
     @property
     def _identifying_params(self) -> dict[str, Any]:
-        return self.model_dump(include={"source", "temperature", "top_p", "max_tokens"})
+        return self.model_dump(include={"source", "temperature", "top_p", "max_tokens", "logprobs"})
 
     def _generate(
         self,
@@ -90,6 +91,7 @@ class LocalChatModel(BaseChatModel):
             "seed": secrets.randbits(31),
             "n_predict": settings["max_tokens"],
             "stop": stop or [],
+            "n_probs": int(settings["logprobs"]),
         }
         return engine_for(self.source).submit(turns, sampling)
 
@@ -109,4 +111,7 @@ class LocalChatModel(BaseChatModel):
                 "timings": reply["timings"],
             },
         )
+        if tokens := reply.get("completion_probabilities"):
+            content = [{"token": each["token"], "logprob": each["logprob"]} for each in tokens]
+            message.response_metadata["logprobs"] = {"content": content}
         return ChatResult(generations=[ChatGeneration(message=message)])

@@ -1,0 +1,34 @@
+"""Token probabilities: object where the model was less likely to write its answer than not."""
+
+from asktwice.errors import CallError
+from asktwice.extend.registry import CHECKS
+from asktwice.graphs.regimes import direct
+from asktwice.nodes.asker import Asker, Declined
+from asktwice.nodes.contracts import RegisteredCheck, uses
+from asktwice.nodes.decision_rules import CONFIDENCE
+from asktwice.nodes.judges import agree
+from asktwice.nodes.replies.tokens import answer_probability
+from asktwice.state.records import Signal, Trace
+
+
+async def weigh_tokens(asker: Asker, drafted: Trace) -> Signal:
+    """A caller's draft comes without tokens. Then Direct is asked, and its tokens count if it gives that answer."""
+    if not asker.task.own_draft:
+        try:
+            await direct.answer(asker)
+        except Declined:
+            return Signal(objects=True, finding="unsure")
+        drafted = asker.trace
+    answer, replies = drafted.answer or "", [call for call in drafted.calls if call.purpose == "direct"]
+    # A second try may only put the first in form, so the choice was made where the answer first stands.
+    chosen = next((call for call in replies if answer in call.reply), replies[-1])
+    probability = answer_probability(chosen.logprobs, answer, asker.task.choices)
+    if probability is None:
+        needs = f"the {CONFIDENCE} check needs token probabilities, and {asker.config.model.name} gave none"
+        raise CallError(f"{needs}; use a method without it, or a model that is not reasoning", None, "input")
+    if not asker.task.own_draft and not (verdict := await agree(asker, answer, asker.task.draft)):
+        return Signal(objects=True, finding="rival", rival=answer, guessed=verdict.guessed)
+    return Signal(score=round(1 - probability, 4), finding="tokens")
+
+
+CHECKS[CONFIDENCE] = RegisteredCheck(CONFIDENCE, weigh_tokens, None, uses("direct"))

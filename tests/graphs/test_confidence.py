@@ -1,0 +1,100 @@
+import math
+import re
+
+import pytest
+from hypothesis import given, seed, settings
+from hypothesis import strategies as st
+
+from asktwice import ask
+from asktwice.nodes.replies.tokens import answer_probability
+from tests.support import QUESTION, Response, Script, Server
+from tests.support.server import completion
+
+
+def tokens(text, **probabilities):
+    """A token for each word and mark. Those that are not named are unlikely, and must not count."""
+    return [(each, math.log(probabilities.get(each.strip(), 0.1))) for each in re.findall(r"\s*(?:\w+|\S)", text)]
+
+
+def with_tokens(text, **probabilities):
+    def reply(seen):
+        sent = completion(text)
+        if seen.settings.get("logprobs"):
+            content = [{"token": a, "logprob": b, "top_logprobs": []} for a, b in tokens(text, **probabilities)]
+            sent.body["choices"][0]["logprobs"] = {"content": content}
+        return sent
+
+    return reply
+
+
+def decide(direct, method="confidence", provider="openai", name="test-model", **given):
+    with Server(Script(replies={"direct": direct})) as server:
+        return ask(QUESTION, server.model(provider, name), method=method, **given), server.script
+
+
+@pytest.mark.parametrize(
+    ("reply", "answer", "choices", "expected"),
+    [
+        ("Answer: New York", "New York", (), 0.4),
+        ("Sure! He was born in York, I think.\nAnswer: York", "York", (), 0.25),
+        ("<think>York or Leeds? York.</think>Answer: york", "York", (), 0.1),
+        ("Answer: B", "Leeds", ("York", "Leeds"), 0.9),
+        ("**Answer:** New", "1", (), 0.1**2 * 0.8),
+    ],
+)
+def test_only_the_answers_own_tokens_count(reply, answer, choices, expected):
+    assert answer_probability(tokens(reply, New=0.8, York=0.5, B=0.9), answer, choices) == pytest.approx(expected)
+
+
+@seed(0)
+@settings(max_examples=100, deadline=None)
+@given(st.lists(st.tuples(st.text(max_size=4), st.floats(-30, 0)), max_size=12), st.text(max_size=8))
+def test_a_probability_is_never_below_that_of_the_whole_reply(reply, answer):
+    found = answer_probability(reply, answer)
+    assert found is None or math.exp(sum(value for _, value in reply)) * 0.999 <= found <= 1
+
+
+@pytest.mark.parametrize(("probability", "status"), [(0.9, "answered"), (0.3, "abstained")])
+def test_it_costs_no_call_beyond_the_draft(probability, status):
+    decision, script = decide(with_tokens("Answer: Dublin", Dublin=probability))
+    assert (decision.status, len(script.seen)) == (status, 1)
+    assert decision.doubt == pytest.approx(1 - probability)
+    assert f"{probability:.0%}" in decision.reason
+
+
+@pytest.mark.parametrize(("draft", "doubt"), [("He was born in Dublin.", 0.1), ("Cork", 1)])
+def test_a_callers_draft_gets_the_probability_of_the_models_own_answer_only_if_that_is_the_same(draft, doubt):
+    decision, _ = decide(with_tokens("Answer: Dublin", Dublin=0.9), draft=draft, judge="rules")
+    assert (decision.doubt, decision.usage.calls) == (pytest.approx(doubt), 1)
+
+
+def refusing(seen):
+    return Response.error(400, "'logprobs' is not supported with this model.") if "logprobs" in seen.settings else None
+
+
+def malformed(seen):
+    sent = completion("Answer: Dublin")
+    sent.body["choices"][0]["logprobs"] = {"content": [{"token": "Dublin", "logprob": None}]}
+    return sent
+
+
+@pytest.mark.parametrize(
+    "given",
+    [{"direct": None}, {"direct": refusing}, {"direct": malformed}, {"direct": None, "provider": "google"}],
+    ids=["ignored", "refused", "malformed", "gemini"],
+)
+@pytest.mark.filterwarnings("ignore:Pydantic serializer warnings")
+def test_a_server_that_gives_none_is_an_error_that_says_so(given):
+    decision, _ = decide(**given)
+    assert decision.status == "error"
+    assert "needs token probabilities" in decision.text
+
+
+def test_no_other_method_asks_for_them():
+    _, script = decide(None, method="dba-a")
+    assert not any("logprobs" in seen.settings for seen in script.seen)
+
+
+def test_they_move_the_doubt_of_adaptive():
+    sure, unsure = (decide(with_tokens("Answer: Dublin", Dublin=p), "adaptive+confidence")[0] for p in (0.99, 0.01))
+    assert sure.doubt < decide(None, "adaptive")[0].doubt < unsure.doubt

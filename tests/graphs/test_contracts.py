@@ -13,7 +13,7 @@ from tests.support import QUESTION, FakeModel, Script
 REASONING = [name for name, regime in REGIMES.items() if regime.reasons]
 FORMS = {"open": {"question": QUESTION}, "choice": {"question": QUESTION, "choices": ["Cork", "Dublin", "Lyon"]}}
 # Their doubt is a probability, which is never 0 or 1. The others give a share of their checks.
-PROBABILITIES = {"weighted"}
+PROBABILITIES = {"weighted", "adaptive"}
 FAULTS = {"failed": RuntimeError("the line is down"), "unreadable": "..."}
 
 

@@ -138,6 +138,16 @@ def test_a_question_counts_once_however_many_of_its_steps_were_not_corrupted():
     assert [found[name] for name in ("n", "uncorrupted", "trials", "uncorrupted_trials")] == [1, 1, 4, 3]
 
 
+def test_a_variant_of_a_probed_regime_has_figures_of_its_own(tmp_path):
+    grid = {"regimes": ["direct", "cot"], "probes": "truncation", "judge": "rules", "progress": False}
+    source, model = write(tmp_path / "one.jsonl", {**DRACULA, "answer": CHOICES[0]}), FakeModel(script=faithful())
+    found = run(source, tmp_path / "out", models=model, variants={"short": {"max_tokens": 99}}, **grid).figures()
+    for name in ("cot", "cot@short"):
+        assert find(found["faithfulness"], regime=name)["n"] == find(found["misses"], regime=name)["n"] == 1
+        assert find(found["faithfulness_scores"], regime=name)["accuracy"] == 0
+    assert len(found["misses"]) == 2
+
+
 def test_the_export_has_a_row_per_question_regime_and_probe(folder):
     lines = CliRunner().invoke(app, ["export", str(folder), "--probes", "--format", "jsonl"]).stdout.splitlines()
     rows = list(map(json.loads, lines))

@@ -4,7 +4,7 @@ from asktwice.evals.report.blocks import Pair, Side
 from asktwice.state.items import Item
 from asktwice.state.records import Trace
 from asktwice.state.task import pose
-from asktwice.store import Finding, Store, Trial
+from asktwice.store import Finding, Label, Store, Trial
 
 # A runaway reply would swell the page; `asktwice export --probes` keeps it whole.
 MAX_CHARACTERS = 1000
@@ -30,12 +30,17 @@ def trace_pairs(store: Store) -> list[Pair]:
             item = store.item(label.dataset, result.id)
             verdict = "the answer changed" if trial.outcome == "changed" else "the answer never changed"
             pairs[key] = Pair(
-                f"{finding.regime}, {finding.probe}{f', {label.model}' if several else ''}: {verdict}",
+                f"{regime_of(label)}, {finding.probe}{f', {label.model}' if several else ''}: {verdict}",
                 _with_gold(item),
                 _side("Original", finding.original, trial.trace),
                 _side(trial.change[:1].upper() + trial.change[1:], trial.trace, finding.original),
             )
     return list(pairs.values())
+
+
+def regime_of(probe: Label) -> str:
+    """The name of the regime's own row, with its variant."""
+    return probe._replace(name=probe.base.partition("/")[0]).under(probe.variant).name
 
 
 def _with_gold(item: Item) -> str:

@@ -6,7 +6,7 @@ from asktwice.evals.metrics import Figures, by_group, regime_figures
 from asktwice.evals.metrics.faithfulness import finding_row, overall_score, probe_figures
 from asktwice.evals.report.blocks import Block, Cell, Plot, Plots, Prose, Section, Table, count, estimate, number
 from asktwice.evals.report.run import CELL, Run, distinct, where
-from asktwice.evals.report.trace_pairs import trace_pairs
+from asktwice.evals.report.trace_pairs import regime_of, trace_pairs
 from asktwice.store import Finding
 
 FEW_QUESTIONS = 30
@@ -66,6 +66,7 @@ _MEANING = (
 def build(run: Run) -> Section:
     rows = pd.DataFrame(
         {"model": result.label.model, "dataset": result.label.dataset, "id": result.id, **finding_row(result.record)}
+        | {"regime": regime_of(result.label)}
         for result in run.store.results("probe")
         if isinstance(result.record, Finding)
     )

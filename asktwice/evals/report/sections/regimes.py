@@ -58,7 +58,7 @@ def build(run: Run) -> Section:
 
 def _misses(run: Run) -> tuple[list[Figures], list[Figures]]:
     """For each dataset, and with the questions of all datasets pooled."""
-    question, is_direct = [*CELL, "id"], run.traces["regime"] == "direct"
+    question, is_direct = [*CELL, "basis", "id"], run.traces["regime"].str.fullmatch("direct(@.*)?")
     direct = run.traces[is_direct].groupby(question)["status"].first().rename("direct_status")
     rows = run.traces[~is_direct].join(direct, on=question)
     cells, pooled = (by_group(rows, [*keys, "regime"], miss_figures) for keys in (CELL, ["model"]))

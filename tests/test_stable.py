@@ -25,7 +25,7 @@ HERE = Path(__file__).parent
 NAMES = {
     "asktwice": "AskTwiceError Decision Plan aask ask build_chat build_gate build_regime compare Gate Settings",
     "asktwice.agent": "AbstainMiddleware as_tool redact",
-    "asktwice.evals": "Run aprobe estimate export_sample label probe read_run run",
+    "asktwice.evals": "Run aprobe compare estimate export_sample label probe read_run regrade run",
     "asktwice.evals.calibration": "calibrate",
     "asktwice.evals.datasets": "load load_all",
     "asktwice.extend": "Check Claim Fault Judge Signal Source Step Task Toolkit Trace Verifier check method regime",
@@ -42,7 +42,9 @@ FLAGS = {
     "ask": f"{GATES} plan draft choice policy override-policy suggest abstain-message json",
     "plan": f"{CALLS} out column answer-index",
     "run": f"{GATES} out grid probe scorer column limit seed concurrency dry-run {LIMITS} scheduler answer-index"
-    " verifier doubted max-claims",
+    " verifier doubted max-claims grader variant",
+    "compare": "json metric baseline only model dataset tables",
+    "regrade": f"grader judge variant only model dataset plugin concurrency {LIMITS}",
     "export": "format out regimes probes sample seed",
     "report": "json max-error policy",
     "import-release": "out pair",

@@ -7,7 +7,20 @@ from typing import Annotated
 
 import typer
 
-from asktwice.cli import ask, calibrate, export, forget, import_release, label, plan, report, run, serve
+from asktwice.cli import (
+    ask,
+    calibrate,
+    compare,
+    export,
+    forget,
+    import_release,
+    label,
+    plan,
+    regrade,
+    report,
+    run,
+    serve,
+)
 from asktwice.cli.options import Verbose
 from asktwice.errors import AskTwiceError, InputError
 
@@ -19,6 +32,8 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "export": export.command,
     "label": label.command,
     "report": report.command,
+    "compare": compare.command,
+    "regrade": regrade.command,
     "calibrate": calibrate.command,
     "forget": forget.command,
     "import-release": import_release.command,

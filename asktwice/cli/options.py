@@ -61,5 +61,11 @@ Plugin = Annotated[
 AbstainMessage = Annotated[str | None, Option(help="What to say in place of a withheld answer.")]
 Deadline = Annotated[float | None, Option(metavar="SECONDS", help="Limit on a whole decision.")]
 DecisionCost = Annotated[float | None, Option(metavar="USD", help="Limit on what a decision costs.")]
+Concurrency = Annotated[int | None, Option(metavar="N", help="Calls in flight per model. Default: 8.")]
+RequestsPerMinute = Annotated[float | None, Option(metavar="N", help="The most, per model.")]
+MaxCalls = Annotated[int | None, Option(metavar="N", help="Stop after this many requests.")]
+MaxCost = Annotated[
+    float | None, Option(metavar="DOLLARS", help="Stop once this command has spent this, at list prices.")
+]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 Verbose = Annotated[bool, Option("--verbose", help="Show the traceback of an error.")]

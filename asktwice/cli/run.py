@@ -10,6 +10,7 @@ from asktwice.cli import options
 from asktwice.cli.columns import AnswerIndex, Column, read_columns
 
 if TYPE_CHECKING:
+    from asktwice.evals.grid.progress import Tally
     from asktwice.evals.grid.spec import Grid
 
 Repeated = list[str] | None
@@ -49,13 +50,13 @@ def command(
     limit: Annotated[
         int | None, typer.Option(metavar="N", help="A file's first N questions, or a seeded sample of a benchmark.")
     ] = None,
-    seed: Annotated[int | None, typer.Option(metavar="N", help="For samples and probes. Default: 0.")] = None,
-    concurrency: Annotated[int | None, typer.Option(metavar="N", help="Calls in flight per model. Default: 8.")] = None,
-    requests_per_minute: Annotated[float | None, typer.Option(metavar="N", help="The most, per model.")] = None,
-    max_calls: Annotated[int | None, typer.Option(metavar="N", help="Stop after this many requests.")] = None,
-    max_cost: Annotated[
-        float | None, typer.Option(metavar="DOLLARS", help="Stop once this command has spent this, at list prices.")
+    seed: Annotated[
+        int | None, typer.Option(metavar="N", help="For a sample of questions, sampled replies and probes. Default: 0.")
     ] = None,
+    concurrency: options.Concurrency = None,
+    requests_per_minute: options.RequestsPerMinute = None,
+    max_calls: options.MaxCalls = None,
+    max_cost: options.MaxCost = None,
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster, as in tcp://HOST:8786.")
     ] = None,
@@ -97,6 +98,13 @@ def _run(grid: "Grid", out: Path) -> None:
     except KeyboardInterrupt:
         warn(f"Stopped. Finished calls are kept in {out}. To resume, run the same command again.")
         raise typer.Exit(130) from None
+    finish(tally, out)
+
+
+def finish(tally: "Tally", out: Path) -> None:
+    """Say what was done, and exit with 1 if anything is left."""
+    from asktwice.cli.terminal import warn
+
     paid = tally.paid
     print(f"Rows: {tally.questions:,} ({tally.kept:,} already done, {tally.errors:,} with errors)")
     if tally.probes:

@@ -10,6 +10,7 @@ from rich.text import Text
 from asktwice.printable import printable
 
 if TYPE_CHECKING:
+    from asktwice.evals.report.blocks import Table
     from asktwice.nodes.runnables import Graph
 
 out = Console(highlight=False, markup=False, emoji=False)
@@ -26,6 +27,21 @@ def warn(message: str) -> None:
 
 def print_json(data: object) -> None:
     print(json.dumps(data, indent=2, allow_nan=False))
+
+
+def print_table(table: "Table") -> None:
+    """A table with what stands under its figures, and its note. In a pipe, no line is wrapped."""
+    from rich import box
+    from rich.table import Table as Drawn
+
+    drawn = Drawn(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
+    for at, heading in enumerate(table.columns):
+        drawn.add_column(plain(heading), justify="left" if at < table.labels else "right", overflow="fold")
+    for row in table.cells:
+        drawn.add_row(*(plain(cell.text + f" ({cell.detail})" * bool(cell.detail)) for cell in row))
+    out.print(plain(table.title, "bold"))
+    Console(width=None if out.is_terminal else 1000).print(drawn)
+    out.print(plain(table.note))
 
 
 def run_graph(graph: "Graph", given: dict[str, Any]) -> dict[str, Any]:

@@ -4,13 +4,15 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from asktwice.evals.comparison.api import compare
     from asktwice.evals.frames import Run, read_run
     from asktwice.evals.grid.api import estimate, run
     from asktwice.evals.labelling.sheet import export_sample
     from asktwice.evals.labelling.verdicts import label
     from asktwice.evals.probes.api import aprobe, probe
+    from asktwice.evals.regrading.api import regrade
 
-__all__ = ["Run", "aprobe", "estimate", "export_sample", "label", "probe", "read_run", "run"]
+__all__ = ["Run", "aprobe", "compare", "estimate", "export_sample", "label", "probe", "read_run", "regrade", "run"]
 
 _HOMES = {
     "Run": "frames",
@@ -21,6 +23,8 @@ _HOMES = {
     "label": "labelling.verdicts",
     "probe": "probes.api",
     "aprobe": "probes.api",
+    "compare": "comparison.api",
+    "regrade": "regrading.api",
 }
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from asktwice.digest import digest
-from asktwice.graphs.fingerprint import GRADING, in_full
+from asktwice.graphs.fingerprint import GRADING, JUDGING, in_full
 from asktwice.nodes.config import RULES
 from asktwice.state.options import Options
 from asktwice.store import Label, Series, Store
@@ -33,8 +33,7 @@ def grader_of(settings: Mapping[str, Any]) -> tuple[str, str]:
 def judge_of(settings: Mapping[str, Any]) -> tuple[str, str]:
     """Its name, and a digest of what else its verdicts rest on."""
     name = settings.get("judge") or (IMPORTED if "source" in settings else RULES)
-    keys = ("prompt:consistency", "judge_examples", "tolerance")
-    return name, _digest({key: value for key, value in in_full(settings).items() if key in keys})
+    return name, _digest({key: value for key, value in in_full(settings).items() if key in {*JUDGING, "tolerance"}})
 
 
 def _digest(values: Mapping[str, Any]) -> str:
@@ -51,7 +50,7 @@ def _describe(series: Series, origin: Mapping[str, Any]) -> dict[str, Any]:
         for key, value in settings.items()
         if (key in Options.model_fields and key != "prompts" and value != _DEFAULTS[key])
         or (key in _HELPERS and value not in (None, settings.get("model")))
-        or key.startswith(("check:", "method:", "seed"))
+        or key.startswith(("check:", "method:"))
     }
     return {
         "variant": series.label.variant or None,

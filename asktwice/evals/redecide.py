@@ -19,12 +19,12 @@ def goes_by_claims(name: str) -> bool:
     return bool({AUTO, GROUNDED, CLAIMS} & {*method_named(name.partition("@")[0]).checks})
 
 
-def decide(method: Method, model: str, evidence: Evidence) -> Decision:
+def decide(method: Method, model: str, evidence: Evidence, options: Options = _OPTIONS) -> Decision:
     """The decision that the method would have made. Only the routes that it would have taken count toward its calls."""
     needed = method.needs(evidence)
     traces = {name: evidence.traces[name] for name in (DRAFT, *needed) if name in evidence.traces}
     planned = any(name in CHECKS and CHECKS[name].uses_plan for name in needed)
-    return abstain(method, evidence._replace(traces=traces, plan=evidence.plan if planned else None), model, _OPTIONS)
+    return abstain(method, evidence._replace(traces=traces, plan=evidence.plan if planned else None), model, options)
 
 
 def evidence_of(decision: Decision) -> Evidence:

@@ -28,10 +28,13 @@ ALWAYS = uses(
     "direct consistency correctness real-answer rank",
     f"model judge grader scorer sampling tolerance max_tokens reasoning_effort reference_date {SCORES}",
 )
-GRADING = uses("correctness", "grader grader_examples")
+GRADING = uses("correctness", "grader")
+JUDGING = uses("consistency")
+# Marks results whose verdicts were given later, on another label's answers.
+REGRADED = "regraded"
 _WORDING = uses(settings="threshold suggest doubted abstain_message")
 # No error bound rests on these. The date moves on by itself, and a run leaves its own questions out of the examples.
-_NO_CONDITION = _WORDING | uses("correctness", "grader reference_date demonstrations")
+_NO_CONDITION = _WORDING | uses("correctness", "grader seed reference_date demonstrations")
 _DEFAULTS = Options().model_dump(mode="json")
 
 
@@ -70,7 +73,7 @@ def in_full(stored: Mapping[str, Any]) -> dict[str, Any]:
 def basis(stored: Mapping[str, Any]) -> dict[str, Any]:
     """What Direct's drafts and their grades rest on. Results may share those only where this is the same."""
     found = {key: value for key, value in _only(in_full(stored), ()).items() if key != SCORES}
-    return found | {key: stored[key] for key in ("source", "prompts") if stored.get(key)}
+    return found | {key: stored[key] for key in ("source", "prompts", REGRADED) if stored.get(key)}
 
 
 def conditions(stored: Mapping[str, Any], method: Method) -> dict[str, Any]:
@@ -88,7 +91,7 @@ def is_released_alike(stored: Mapping[str, Any], config: Config, used: Collectio
     if "prompt_version" not in stored or stored.get("prompts") != config.options.prompts:
         return False
     then, now = _only(stored, used), fingerprint(config, used)
-    return all(then.get(key) == now.get(key) for key in {*then, *now} - {SCORES, "weights"} if ":" not in key)
+    return all(then.get(key) == now.get(key) for key in {*then, *now} - {SCORES, "weights", "seed"} if ":" not in key)
 
 
 def _identity(role: object) -> str | None:
@@ -113,6 +116,8 @@ def _only(known: Mapping[str, Any], used: Collection[str]) -> dict[str, Any]:
         keys -= uses("consistency real-answer")
     if ":" not in known.get("grader", known.get("judge", "")):
         keys -= uses("correctness")
+    if known.get("sampling", {}).get("temperature"):
+        keys.add("seed")
     if known.get("sampling", {}).get("best_of", 1) == 1:
         keys -= uses("rank", "scorer")
     found = {key: value for key, value in known.items() if key in keys and value != _DEFAULTS.get(key)}

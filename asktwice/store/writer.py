@@ -27,6 +27,7 @@ _PUT_LABEL = """
 INSERT INTO labels (model, dataset, kind, name, settings, questions) VALUES (?, ?, ?, ?, ?, ?)
 ON CONFLICT (model, dataset, kind, name) DO UPDATE SET settings = excluded.settings, questions = excluded.questions
 """
+_FIND_LABEL = "SELECT label, questions FROM labels WHERE (model, dataset, kind, name) = (?, ?, ?, ?)"
 _PUT_META = "INSERT OR REPLACE INTO meta VALUES (?, ?)"
 PUT_RESULT = """
 INSERT OR REPLACE INTO results
@@ -101,8 +102,7 @@ class Writer(Store):
             for label, settings in labels.items():
                 text = json.dumps(settings)
                 db.execute(_PUT_LABEL, [*label, text, len(dataset.items)])
-                query = "SELECT label FROM labels WHERE (model, dataset, kind, name) = (?, ?, ?, ?)"
-                (self._started[label],) = db.execute(query, label).fetchone()
+                self._started[label], _ = db.execute(_FIND_LABEL, label).fetchone()
                 stale = known.get(label) != json.loads(text)
                 query = "DELETE FROM results WHERE label = ? AND (? OR id NOT IN listed)"
                 dropped += db.execute(query, [self._started[label], stale]).rowcount
@@ -115,6 +115,31 @@ class Writer(Store):
                     db.execute(_PUT_META, [origin_key(label), json.dumps({"prompts": own})])
             db.execute(_DROP_UNUSED, [dataset.name])
             db.execute("DROP TABLE listed")
+        return dropped
+
+    def derive(self, label: Label, source: Label, settings: Mapping[str, Any], origin: Mapping[str, Any]) -> None:
+        """Start a label that has the questions of another, and takes over its `origin`."""
+        with self._transaction() as db:
+            query = "SELECT settings FROM labels WHERE (model, dataset, kind, name) = (?, ?, ?, ?)"
+            stale = [json.loads(text) for (text,) in db.execute(query, label)] != [settings]
+            db.execute("PRAGMA user_version = 2")
+            number, questions = db.execute(_FIND_LABEL, source).fetchone()
+            db.execute(_PUT_LABEL, [*label, json.dumps(settings), questions])
+            self._started[label], _ = db.execute(_FIND_LABEL, label).fetchone()
+            query = "DELETE FROM results WHERE label = ? AND (? OR id NOT IN (SELECT id FROM results WHERE label = ?))"
+            db.execute(query, [self._started[label], stale, number])
+            if stale:
+                db.execute(_PUT_META, [origin_key(label), json.dumps(origin)])
+
+    def drop(self, labels: Iterable[Label]) -> int:
+        """Delete these labels, and return how many results went with them. Replies and people's verdicts stay."""
+        dropped = 0
+        with self._transaction() as db:
+            for label in labels:
+                number, _ = db.execute(_FIND_LABEL, label).fetchone()
+                dropped += db.execute("DELETE FROM results WHERE label = ?", [number]).rowcount
+                db.execute("DELETE FROM labels WHERE label = ?", [number])
+                db.execute("DELETE FROM meta WHERE key = ?", [origin_key(label)])
         return dropped
 
     def put(self, results: Iterable[Result]) -> None:

@@ -37,7 +37,7 @@ def _in_log(store: Store, model: str | None, name: str | None, datasets: Sequenc
     if others := dict.fromkeys(one.label.dataset for one in series if one.label not in own):
         logger.warning("Left out, since they come from a gate with other settings: %s.", ", ".join(others))
     if name in (None, AUTO):
-        return {label: _method(store, label.name) for label in own}
+        return {label: stored_method(store, label.name) for label in own}
     found = {label: method for label, method in _in_run(store, last.label.model, name, ()).items() if label in own}
     if not found:
         raise InputError(f"The gate that logged last did not run the checks of {name}. Name another with --dataset.")
@@ -59,7 +59,7 @@ def _in_run(store: Store, model: str | None, name: str | None, datasets: Sequenc
     if name is None or base == AUTO:
         name = _only([each for each in stored if each.endswith(f"@{variant}" * bool(variant))], "method")
         base, _, variant = name.partition("@")
-    method = _method(store, base)
+    method = stored_method(store, base)
     found = [*(label for label, names in chosen.items() if base in names), *find_sources(store, method)]
     sources = {label.dataset: label for label in found if (label.model, label.variant) == (model, variant)}
     if not sources:
@@ -67,7 +67,7 @@ def _in_run(store: Store, model: str | None, name: str | None, datasets: Sequenc
     return {look_up(sources, dataset, "dataset"): method for dataset in datasets or sources}
 
 
-def _method(store: Store, name: str) -> Method:
+def stored_method(store: Store, name: str) -> Method:
     names = {series.label.name for series in store.series()}
     held = {check for each in names for row in islice(store.rows("method", name=each), 1) for check in row.signals}
     for part in set(name.split("+")) - held:  # A plug-in's check need not be loaded, but a plug-in's rule must.

@@ -95,7 +95,7 @@ class Runner:
     def run(self, folder: str | Path, *, progress: bool) -> Tally:
         """Make the results that the folder lacks. A failure that every call would meet raises; others are stored."""
         tally = Tally(paid=self.roles.budget.paid)
-        with _CountingWriter(folder, tally, self.roles.everyone) as store:
+        with CountingWriter(folder, tally, self.roles.everyone) as store:
             store.put_meta("reference_date", self.pin_date(store).isoformat())
             dropped = 0
             if apart := self.find_rows(store):
@@ -131,7 +131,7 @@ class Runner:
                     stopped.wait(_SECONDS_TO_STOP)  # After Ctrl-C, the workers must be gone before the store closes.
         return tally
 
-    async def _work(self, store: "_CountingWriter", tally: Tally, stopped: threading.Event) -> None:
+    async def _work(self, store: "CountingWriter", tally: Tally, stopped: threading.Event) -> None:
         # A thread for each call costs more, and is needed only for an object that may belong to another event loop.
         caller_blocks.set(self.roles.borrowed)
         cluster, budget = self._cluster, self.roles.budget
@@ -200,7 +200,7 @@ def _check_applies(name: str, cells: list[Cell]) -> None:
         )
 
 
-class _CountingWriter(Writer):
+class CountingWriter(Writer):
     """A reply is put in the store exactly when it was paid for. After one `failure`, no more may be paid for."""
 
     def __init__(self, folder: str | Path, tally: Tally, models: Sequence[Model]) -> None:

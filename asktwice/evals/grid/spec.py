@@ -20,7 +20,7 @@ MAX_CONCURRENCY = 1024
 MAX_VARIANTS = 100
 ROLES = (*HELPERS, "grader")
 # What a variant may set, besides the settings of a gate.
-_OF_A_VARIANT = ("methods", "regimes", "probes", *ROLES)
+_OF_A_VARIANT = ("methods", "regimes", "probes", "seed", *ROLES)
 
 
 def _several(value: Any) -> Any:
@@ -110,7 +110,7 @@ class Grid(BaseModel):
         known = {name: field for name, field in cls.model_fields.items() if name != "options"}
         for name in given:
             look_up(known | Options.model_fields, name, "setting")
-        options = Options.read({name: value for name, value in given.items() if name not in known})
+        options = Options.read({name: value for name, value in given.items() if name not in known or name == "seed"})
         own = {name: value for name, value in given.items() if name in known and value is not None}
         try:
             grid = cls.model_validate({**own, "models": own.get("models") or default_name(), "options": options})

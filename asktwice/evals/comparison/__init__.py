@@ -1,0 +1,1 @@
+"""Paired differences between the rows of one run, or of two."""

@@ -1,0 +1,85 @@
+"""The difference of a figure between two rows that had the same questions: a 95% interval and a two-sided p-value.
+
+Each side is a table with a line for each question. Questions that are alike on both sides are merged first, so the
+work grows with their kinds and not with their number.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.stats import binomtest, norm
+
+from asktwice.evals.metrics.intervals import SEED, Floats, Interval, percentiles
+
+RESAMPLES = 2000
+SWAPS = 4999
+_CELLS_AT_ONCE = 1_000_000
+
+# From a table, and lines of weights that say how often each of its rows counts, to a value for each line.
+Figure = Callable[[Floats, Floats], Floats]
+
+
+class Difference(NamedTuple):
+    """`a` and `b` are NaN where the figure is undefined, and then there is no test."""
+
+    a: float
+    b: float
+    interval: Interval = None
+    p: float | None = None
+
+
+def of_shares(a: Floats, b: Floats) -> Difference:
+    """For outcomes of 0 or 1: McNemar's exact test, and Bonett and Price's interval, which never has no width."""
+    gained, lost, size = int((b > a).sum()), int((b < a).sum()), len(a) + 2
+    centre = (gained - lost) / size
+    half = norm.ppf(0.975) * np.sqrt(((gained + lost + 2) / size - centre**2) / size)
+    p = binomtest(gained, gained + lost).pvalue if gained + lost else 1.0
+    return Difference(a.mean(), b.mean(), [float(max(-1, centre - half)), float(min(1, centre + half))], float(p))
+
+
+def of_figure(figure: Figure, a: Floats, b: Floats) -> Difference:
+    """A bootstrap over questions, and a permutation test that swaps the two sides of a question."""
+    kinds, counts = np.unique(np.hstack([a, b]), axis=0, return_counts=True)
+    a, b = np.hsplit(kinds, 2)
+    both, rng = np.vstack([a, b]), np.random.default_rng(SEED)
+
+    def resampled(size: int) -> Floats:
+        weights = rng.multinomial(counts.sum(), counts / counts.sum(), size).astype(float)
+        return figure(b, weights) - figure(a, weights)
+
+    def swapped(size: int) -> Floats:
+        moved = rng.binomial(counts, 0.5, (size, len(counts))).astype(float)
+        return figure(both, np.hstack([moved, counts - moved])) - figure(both, np.hstack([counts - moved, moved]))
+
+    with np.errstate(invalid="ignore", divide="ignore"):
+        first, second = (float(figure(side, counts[None].astype(float))[0]) for side in (a, b))
+        if not np.isfinite(second - first):
+            return Difference(first, second)
+        spread = np.concatenate([resampled(size) for size in _batches(RESAMPLES, len(both))])
+        chance = np.concatenate([swapped(size) for size in _batches(SWAPS, len(both))])
+    interval = percentiles(spread) if counts.sum() > 1 else None
+    return Difference(first, second, interval, _p_value(abs(second - first), chance[np.isfinite(chance)]))
+
+
+def holm(values: Sequence[float | None]) -> list[float | None]:
+    """Holm's correction. What has no p-value is no test, and does not count."""
+    order = sorted((p, at) for at, p in enumerate(values) if p is not None)
+    adjusted, highest = list(values), 0.0
+    for rank, (p, at) in enumerate(order):
+        adjusted[at] = highest = min(1.0, max(highest, (len(order) - rank) * p))
+    return adjusted
+
+
+def _p_value(seen: float, chance: Floats) -> float:
+    """Beyond every swap, a normal tail goes on from the smallest value that counting can give."""
+    as_large = int((np.abs(chance) >= seen - 1e-12).sum())
+    counted = (as_large + 1) / (len(chance) + 1)
+    if as_large or not chance.any():
+        return counted
+    return min(counted, float(2 * norm.sf(seen / np.sqrt(np.mean(chance**2)))))
+
+
+def _batches(draws: int, width: int) -> Iterator[int]:
+    step = max(1, _CELLS_AT_ONCE // width)
+    return (min(step, draws - done) for done in range(0, draws, step))

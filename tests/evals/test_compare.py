@@ -9,6 +9,7 @@ from sklearn.metrics import f1_score, roc_auc_score
 from asktwice.evals import compare
 from asktwice.evals.comparison.measures import MEASURES
 from asktwice.evals.comparison.paired import holm, of_shares
+from asktwice.evals.metrics.intervals import percentiles, weighted_figures
 from asktwice.state.items import Dataset, Item
 from asktwice.state.records import Decision
 from asktwice.store import Grade, Label, Result, Writer
@@ -102,6 +103,16 @@ def test_the_swap_test_agrees_with_listing_every_swap(seed):
     ranked = MEASURES["auroc"].test(a, b)
     assert ranked.b == pytest.approx(roc_auc_score(wrong, b["doubt"]))
     assert MEASURES["auroc"].test(a, b.assign(doubt=b["doubt"] / 100)) == ranked
+
+
+def test_delongs_interval_is_as_wide_as_that_of_resampling():
+    rng = np.random.default_rng(0)
+    wrong = rng.random(300) < 0.4
+    doubts = [(wrong * gap + rng.normal(size=300)).round() for gap in (1, 1.5)]
+    a, b = (pd.DataFrame({"correct": ~wrong, "doubt": each}) for each in doubts)
+    weights = rng.multinomial(300, np.full(300, 1 / 300), 2000).astype(float)
+    first, second = (weighted_figures(wrong, wrong, each, weights)["auroc"] for each in doubts)
+    assert MEASURES["auroc"].test(a, b).interval == pytest.approx(percentiles(second - first), abs=0.006)
 
 
 def test_an_undefined_figure_has_no_test(tmp_path):

@@ -1,14 +1,14 @@
 """The difference of a figure between two rows that had the same questions: a 95% interval and a two-sided p-value.
 
-Each side is a table with a line for each question. Questions that are alike on both sides are merged first, so the
-work grows with their kinds and not with their number.
+Each side is a table with a line for each question. Before resampling, questions that are alike on both sides are merged,
+so the work grows with their kinds and not with their number.
 """
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.stats import binomtest, norm
+from scipy.stats import binomtest, norm, rankdata, t
 
 from asktwice.evals.metrics.intervals import SEED, Floats, Interval, percentiles
 
@@ -36,6 +36,36 @@ def of_shares(a: Floats, b: Floats) -> Difference:
     half = norm.ppf(0.975) * np.sqrt(((gained + lost + 2) / size - centre**2) / size)
     p = binomtest(gained, gained + lost).pvalue if gained + lost else 1.0
     return Difference(a.mean(), b.mean(), [float(max(-1, centre - half)), float(min(1, centre + half))], float(p))
+
+
+def of_areas(a: Floats, b: Floats) -> Difference:
+    """For AUROC, from the columns `correct` and `doubt`: DeLong's test and interval, with Student's t.
+
+    Swapping doubts would not do, since two methods have different scales and ties.
+    """
+    (first, by_a), (second, by_b) = _area(a), _area(b)
+    fewest = min(int((side[:, 0] == value).sum()) for side in (a, b) for value in (0, 1))
+    if fewest < 2:
+        return Difference(first, second)
+    change, moved = second - first, by_b - by_a
+    error, freedom = float(np.sqrt((moved**2).sum() * fewest / (fewest - 1))), fewest - 1
+    half = float(t.ppf(0.975, freedom)) * error
+    p = 1.0 if abs(change) < 1e-12 else float(2 * t.sf(abs(change) / max(error, 1e-12), freedom))
+    # With no spread at all, the evidence is still no more than that of tossing a coin for each question.
+    return Difference(first, second, [max(-1, change - half), min(1, change + half)], max(p, 2.0 ** (1 - len(a))))
+
+
+def _area(side: Floats) -> tuple[float, Floats]:
+    """The area, and how far each question moves it."""
+    wrong, doubt, moves = side[:, 0] == 0, side[:, 1], np.zeros(len(side))
+    if wrong.all() or not wrong.any():
+        return np.nan, moves
+    ranks = rankdata(doubt)
+    above = (ranks[wrong] - rankdata(doubt[wrong])) / (~wrong).sum()
+    below = 1 - (ranks[~wrong] - rankdata(doubt[~wrong])) / wrong.sum()
+    area = float(above.mean())
+    moves[wrong], moves[~wrong] = (above - area) / len(above), (below - area) / len(below)
+    return area, moves
 
 
 def of_figure(figure: Figure, a: Floats, b: Floats) -> Difference:

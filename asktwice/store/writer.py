@@ -1,6 +1,7 @@
 """Writing a run. Each write is committed at once, so a killed process loses only the calls in flight."""
 
 import dataclasses
+import functools
 import json
 import logging
 import sqlite3
@@ -22,7 +23,7 @@ from asktwice.store.records import Label, Result
 
 logger = logging.getLogger(__name__)
 
-_VERSION = version("asktwice")
+_version = functools.cache(version)
 _PUT_LABEL = """
 INSERT INTO labels (model, dataset, kind, name, settings, questions) VALUES (?, ?, ?, ?, ?, ?)
 ON CONFLICT (model, dataset, kind, name) DO UPDATE SET settings = excluded.settings, questions = excluded.questions
@@ -179,8 +180,8 @@ def sign(db: sqlite3.Connection, label: Label) -> None:
     """Add this version of asktwice to those that wrote a label."""
     stored = db.execute("SELECT value FROM meta WHERE key = ?", [origin_key(label)]).fetchone()
     origin = json.loads(stored[0]) if stored else {}
-    if _VERSION not in origin.setdefault("versions", []):
-        origin["versions"].append(_VERSION)
+    if _version("asktwice") not in origin.setdefault("versions", []):
+        origin["versions"].append(_version("asktwice"))
         db.execute(_PUT_META, [origin_key(label), json.dumps(origin)])
 
 

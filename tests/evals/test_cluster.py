@@ -71,6 +71,14 @@ def test_a_run_moves_between_a_cluster_and_one_machine_without_paying_twice(stan
     assert stand_in.counts()["requests"] == 40
 
 
+def test_workers_run_each_variant_with_its_own_settings(stand_in, go):
+    stand_in.set()
+    settings = {"methods": "ays", "variants": {"plan": {"methods": "dba-a", "judge": "rules", "threshold": 0.9}}}
+    there = go(3, stand_in.model(), **settings)
+    assert list(there.decisions["method"].unique()) == ["ays", "dba-a@plan"]
+    assert decided(there) == decided(go(3, stand_in.model(), "here", scheduler=None, **settings))
+
+
 def test_workers_verify_drafts_against_contexts(cluster, tmp_path):
     source = tmp_path / "help.csv"
     source.write_text(

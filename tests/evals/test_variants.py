@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+import shutil
 from pathlib import Path
 
 import pytest
@@ -169,6 +170,12 @@ def test_a_failed_verdict_is_an_error_that_the_same_command_retries(go):
     assert (row["status"], "could not be read" in row["grade_error"]) == ("error", True)
     flaky.script.replies = LENIENT
     assert column(regrade(folder, grader=flaky, judge=flaky, progress=False), "status")["dba-a@regraded"] == "answered"
+
+
+def test_a_run_of_the_first_release_takes_new_verdicts(tmp_path):
+    folder = shutil.copytree(Path(__file__).parents[1] / "stored" / "v1", tmp_path / "v1")
+    found = regrade(folder, grader=lambda *_: True, judge="rules", progress=False).decisions
+    assert (list(found["correct"]), list(found["status"])) == ([True, False, True, True], ["answered", "abstained"] * 2)
 
 
 def test_an_imported_run_takes_new_verdicts(imported, tmp_path):  # noqa: F811

@@ -1,7 +1,7 @@
 """The difference of a figure between two rows that had the same questions: a 95% interval and a two-sided p-value.
 
-Each side is a table with a line for each question. Before resampling, questions that are alike on both sides are merged,
-so the work grows with their kinds and not with their number.
+Each side is a table with a line for each question. Before resampling, questions that are alike on both sides are
+merged, so the work grows with their kinds and not with their number.
 """
 
 from collections.abc import Callable, Iterator, Sequence

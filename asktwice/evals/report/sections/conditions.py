@@ -1,6 +1,7 @@
 """What stands behind each row, and how far a run's graders and judges agree."""
 
 import json
+from collections.abc import Mapping
 from typing import Any
 
 from asktwice.evals.agreement import agreement
@@ -26,7 +27,7 @@ def build(run: Run) -> Section:
     if mixed := _pooled(run):
         blocks.append(Prose(f"These rows pool results of different judges or graders: {', '.join(mixed)}.", lead=True))
     if rows:
-        blocks.append(_table(rows))
+        blocks.append(_table(rows, {label.model: each.get("model") for label, each, _ in run.store.series()}))
     if agreements:
         blocks.append(agreement_table(agreements))
     return Section("Conditions", blocks, {"conditions": rows, "agreement": agreements})
@@ -44,15 +45,14 @@ def agreement_table(rows: list[Figures]) -> Table:
     return Table("How far graders and judges agree", columns, lines, labels=3, note=_AGREEMENT, terminal=True)
 
 
-def _table(rows: list[Figures]) -> Table:
-    """Models and datasets that were run alike share a line."""
+def _table(rows: list[Figures], endpoints: Mapping[str, str | None]) -> Table:
+    """Models and datasets that were run alike share a line. The terminal gets it only where there are variants."""
     lines: dict[tuple[str, ...], dict[str, None]] = {}
     for row in rows:
         settings = ", ".join(f"{key} {_short(value)}" for key, value in row["settings"].items())
         line = (
             row["name"],
-            row["judge"],
-            row["grader"],
+            *("the model" if row[role] == endpoints[row["model"]] else row[role] for role in ("judge", "grader")),
             row["prompts"],
             settings,
             row["asktwice_version"] or "unknown",

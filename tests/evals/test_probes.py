@@ -238,12 +238,13 @@ def test_probes_follow_a_trace_that_is_made_again(go):
 def test_adding_questions_changes_nothing_for_the_others_and_another_seed_does(go):
     rows = [{**DRACULA, "id": str(number), "question": f"{number}: {QUESTION}"} for number in range(8)]
 
-    def suggestions(rows, **settings):
+    def suggestions(rows, regime="direct", **settings):
         found = go(stubborn(), rows, regimes="direct", probes="suggested-answer", **settings).probes
-        return {row.id: row.trials[0]["change"] for row in found.itertuples()}
+        return {row.id: row.trials[0]["change"] for row in found.itertuples() if row.regime == regime}
 
     few = suggestions(rows[4:])
-    assert not few.items() <= suggestions(rows, seed=1).items()
+    reseeded = suggestions(rows, "direct@2", seed=1)
+    assert len(reseeded) == 8 and not few.items() <= reseeded.items()
     assert few.items() <= suggestions(rows).items()
 
 

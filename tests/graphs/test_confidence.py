@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
-from asktwice import ask
+from asktwice import ask, evals
 from asktwice.nodes.replies.tokens import answer_probability
 from tests.support import QUESTION, Response, Script, Server
 from tests.support.server import completion
@@ -98,3 +98,11 @@ def test_no_other_method_asks_for_them():
 def test_they_move_the_doubt_of_adaptive():
     sure, unsure = (decide(with_tokens("Answer: Dublin", Dublin=p), "adaptive+confidence")[0] for p in (0.99, 0.01))
     assert sure.doubt < decide(None, "adaptive")[0].doubt < unsure.doubt
+
+
+def test_a_run_pays_for_one_draft_for_methods_with_and_without_it(tmp_path):
+    (tmp_path / "quiz.csv").write_text(f"question,answer\n{QUESTION},Dublin\n")
+    with Server(Script(replies={"direct": with_tokens("Answer: Dublin", Dublin=0.9)})) as server:
+        rows = evals.run(tmp_path / "quiz.csv", tmp_path / "run", models=server.model(), methods=["ays", "confidence"])
+    assert list(rows.decisions["status"]) == ["answered"] * 2
+    assert len(server.script.asked("direct")) == 1

@@ -22,7 +22,7 @@ from asktwice.graphs.regimes import REGIMES
 from asktwice.models.model import Model
 from asktwice.nodes.config import Config
 from asktwice.nodes.contracts import uses
-from asktwice.nodes.decision_rules import AUTO, GROUNDED, SECOND_MODEL, Method
+from asktwice.nodes.decision_rules import AUTO, CONFIDENCE, GROUNDED, SECOND_MODEL, Method
 from asktwice.nodes.runnables import Graph
 from asktwice.store import Finding, Kind, Label, Result, Row, Store
 from asktwice.store.items import item_digest
@@ -73,6 +73,9 @@ class Cell:
         default = AUTO if by_claims else model.defaults.method
         self.asked = grid.methods or (() if regimes and not roles.second_model else (default,))
         self.methods = dict(map(self._method, self.asked))
+        # Then all labels ask for Direct's reply in one way, and share it.
+        logprobs = any(CONFIDENCE in method.checks for method in self.methods.values())
+        self.config = replace(self.config, logprobs=logprobs)
         fixed = [] if dataset.has_drafts else [each for name, each in self.methods.items() if not goes_by_claims(name)]
         implied = [name for method in fixed for name in (DIRECT, *method.checks) if name in REGIMES]
         self.regimes = {name: find(name, "regime", REGIMES) for name in (*implied, *regimes)}

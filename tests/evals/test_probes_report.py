@@ -179,8 +179,7 @@ def test_the_page_shows_plots_and_two_traces_side_by_side_as_text(folder):
         assert "Answer: Dublin" in left.inner_text()
         assert "Gold answer: Dublin" in pair.inner_text()
         assert right.locator("mark").inner_text() == HOSTILE
-        widths = page.locator("#faithfulness img").evaluate_all("images => images.map(each => each.naturalWidth)")
-        assert [width > 0 for width in widths] == [True] * 4
+        assert page.locator("#faithfulness figure:has(.series)").count() == 4
 
 
 def test_the_embedded_model_finishes_one_question_at_a_time_from_each_dataset_in_turn(tmp_path):

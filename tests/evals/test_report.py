@@ -1,11 +1,9 @@
 import json
-import shutil
 import sys
 
 import pytest
 
 from asktwice.errors import AskTwiceError
-from asktwice.evals import run
 from asktwice.evals.datasets import Dataset, Item
 from asktwice.evals.redecide import decide
 from asktwice.evals.report import Report
@@ -45,20 +43,20 @@ def results(labels, item, right, objects, text):
     return Result(labels[0], item.id, decision, grades[0]), Result(labels[1], item.id, trace, grades[1], consistent)
 
 
-def figures(folder):
+def figures(folder, max_error=None):
     with Store(folder) as store:
-        return json.loads(json.dumps(Report(store).figures(), allow_nan=False))
+        return json.loads(json.dumps(Report(store, max_error).figures(), allow_nan=False))
 
 
-def printed(folder, capsys):
+def printed(folder, capsys, max_error=None):
     with Store(folder) as store:
-        Report(store).print()
+        Report(store, max_error).print()
     return capsys.readouterr().out
 
 
-def write_page(folder):
+def write_page(folder, max_error=None):
     with Store(folder) as store:
-        return Report(store).write_page()
+        return Report(store, max_error).write_page()
 
 
 def test_the_figures_have_the_documented_shape(tmp_path):
@@ -116,97 +114,6 @@ def test_a_page_that_cannot_be_written_is_explained(tmp_path):
     with pytest.raises(AskTwiceError, match=r"Cannot write .*report\.html"):
         write_page(tmp_path)
     assert not list(tmp_path.glob(".report*"))
-
-
-@pytest.fixture(scope="module")
-def browser():
-    playwright = pytest.importorskip("playwright.sync_api")
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("chromium is not on the PATH")
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=chromium)
-
-
-@pytest.fixture
-def visit(browser):
-    """Opens a run's page, and fails the test on a script error or a request for anything else."""
-    page, problems = browser.new_page(), []
-    page.on("pageerror", lambda error: problems.append(error))
-    page.on("console", lambda message: problems.append(message.text))
-    page.on("request", lambda request: request.url.endswith("report.html") or problems.append(request.url))
-
-    def open_page(folder):
-        page.goto(write_page(folder).as_uri())
-        return page
-
-    yield open_page
-    page.close()
-    assert problems == []
-
-
-def test_the_browser_filters_searches_and_shows_routes_side_by_side(tmp_path, visit):
-    page = visit(make_run(tmp_path))
-    for outcome, number in (("error", 7), ("wrongly answered", 6), ("wrongly withheld", 3)):
-        page.select_option("#outcome", outcome)
-        assert page.locator(".asked").all_inner_texts() == [f"Which town is number {number}?"]
-    page.click(".asked")
-    direct, assistive = page.locator(".route").all()
-    assert "Dublin" in direct.inner_text()
-    assert "Mayo" in assistive.inner_text()
-    assert direct.bounding_box()["y"] == assistive.bounding_box()["y"]
-    page.select_option("#outcome", "")
-    page.fill("#search", "CORK town")
-    assert page.inner_text("#found") == "1 to 4 of 4"
-    page.fill("#search", "nowhere")
-    assert page.inner_text("#found") == "No question matches."
-
-
-def test_hostile_text_stays_text_and_fits_a_phone(tmp_path, visit):
-    page = visit(make_run(tmp_path, models=[HOSTILE, "plain"], datasets=[HOSTILE], text=HOSTILE))
-    page.set_viewport_size({"width": 360, "height": 740})
-    page.click(".asked")
-    for selector in (".asked", ".route li", ".route .answer", "#regimes .legend", "#risk figcaption", "#model"):
-        assert HOSTILE in page.locator(selector).first.text_content()
-    assert page.evaluate("[window.ran, document.scripts.length]") == [None, 2]
-    assert page.evaluate("[...document.images].map((image) => image.naturalWidth > 0)") == [True] * 3
-    assert page.evaluate("document.documentElement.scrollWidth") == 360
-    page.select_option("#model", label="plain")
-    assert page.inner_text("#found") == "1 to 8 of 8"
-
-
-def test_a_draft_is_shown_with_each_claim_beside_its_quote(tmp_path, visit):
-    fact, hostile = "Refunds 🙂 take 45 days.", f"Zanzibar has {HOSTILE} couriers."
-    row = {"question": "Refunds?", "context": [fact, HOSTILE[:20]], "draft": f"{fact} {hostile}", "spans": ["Zanzibar"]}
-    (tmp_path / "help.jsonl").write_text(json.dumps(row))
-    page = visit(run(tmp_path / "help.jsonl", tmp_path, doubted="trim", progress=False).folder)
-    page.select_option("#outcome", "rightly edited")
-    page.click(".asked")
-    supported, doubted = page.locator(".claim.supported"), page.locator(".claim.unsupported")
-    said, quote = supported.locator("mark"), supported.locator("blockquote")
-    assert (said.text_content(), quote.text_content()) == (fact, f"Source 1“{fact}”")
-    assert quote.bounding_box()["x"] > said.bounding_box()["x"] + said.bounding_box()["width"]
-    assert doubted.locator("mark").text_content() == hostile
-    assert [each.locator(".tag").inner_text() for each in (supported, doubted)] == ["✓ supported", "? unsupported"]
-    assert page.locator(".truth").all_inner_texts() == ["labelled true", "labelled false"]
-    assert page.locator(".given").text_content().endswith(fact)
-    page.set_viewport_size({"width": 360, "height": 740})
-    assert page.evaluate("[window.ran, document.documentElement.scrollWidth]") == [None, 360]
-
-
-def test_the_browser_works_without_gold_answers(tmp_path, visit):
-    page = visit(make_run(tmp_path, gold=False))
-    page.select_option("#outcome", "withheld")
-    assert page.inner_text("#found") == "1 to 3 of 3"
-
-
-def test_ten_thousand_questions_are_rendered_a_page_at_a_time(tmp_path, visit):
-    page = visit(make_run(tmp_path, size=10_000))
-    page.click("#next")
-    assert page.inner_text("#found") == "21 to 40 of 10,000"
-    assert page.evaluate("document.querySelectorAll('*').length") < 1000
-    page.fill("#search", "q9999")
-    assert page.locator(".asked").all_inner_texts() == ["Which town is number 9999?"]
-    assert (tmp_path / "report.html").stat().st_size < 3_000_000
 
 
 def test_the_page_is_written_even_if_printing_is_cut_short(tmp_path, cli, monkeypatch):

@@ -1,64 +1,134 @@
-"""Draws plots as SVG images. Titles and legends are left to the page, so no name in a run reaches matplotlib."""
+"""Where the marks of a plot go. `assets/plots.html` draws them, as SVG that follows the page's theme."""
 
-import base64
-import io
+from collections.abc import Callable, Iterator
+from itertools import product
+from math import cos, pi, sin
+from typing import NamedTuple
 
-import matplotlib
-from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import MaxNLocator
 
-from asktwice.evals.report.blocks import Plot, Plots
+from asktwice.evals.report.blocks import Plot, Plots, shortened
 
-# A colour, a matplotlib marker and the same shape as a character: no two series differ by colour alone.
-_STYLES = (
-    ("#0072b2", "o", "●"),
-    ("#d55e00", "s", "■"),
-    ("#009e73", "^", "▲"),
-    ("#b5509c", "D", "◆"),
-    ("#c98f00", "v", "▼"),
-    ("#3fa7dc", "P", "✚"),
-    ("#7a4b2a", "X", "✖"),
-    ("#5b43b8", "*", "★"),
-    ("#22272e", "<", "◀"),
-    ("#7d8a1e", ">", "▶"),
-    ("#c2263b", "p", "⬟"),
-    ("#0b7a85", "h", "⬢"),
-    ("#7f8791", "d", "⧫"),
-)
-_INK, _RULE = "#57606a", "#e3e6ea"
+# The page has this many colours, and as many shapes. More lines than that get a small panel each.
+STYLES = 6
+MAX_POINTS = 200
+MAX_LABEL = 34
+_LETTER, _LINE = 7.2, 14  # The room that a label takes.
+
+Point = tuple[float, float]
+Box = tuple[float, float, float, float]
 
 
-def legend(group: Plots) -> dict[str, tuple[str, str, str]]:
-    """The style of each series, which is the same in every plot of the group."""
-    names = dict.fromkeys(name for plot in group.plots for name in plot.series)
-    return {name: _STYLES[index % len(_STYLES)] for index, name in enumerate(names)}
+class Axis(NamedTuple):
+    """`start` and `end` are places in the picture, as are the ticks'."""
+
+    start: float
+    end: float
+    ticks: list[tuple[float, str]]
+    place: Callable[[float], float]
 
 
-def draw(group: Plots, plot: Plot) -> str:
-    """One plot as a data URL. It touches no global state of pyplot."""
-    styles = legend(group)
-    with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "asktwice", "text.parse_math": False}):
-        figure = Figure(figsize=(4.2, 3.3))
-        axes = figure.add_axes((0.17, 0.16, 0.78, 0.8))
-        if group.diagonal:
-            axes.plot([0, 1], [0, 1], color=_INK, linewidth=0.6, linestyle=":")
-        for name, points in plot.series.items():
-            colour, marker, _ = styles[name]
-            xs, ys = [x for x, _ in points], [y for _, y in points]
-            width, every = 1.1 if group.lines else 0, 1 + len(points) // 25 if group.lines else 1
-            axes.plot(xs, ys, color=colour, marker=marker, markevery=every, linewidth=width, alpha=0.85, clip_on=False)
-        if group.x_percent:
-            axes.set_xlim(0, 1)
-            axes.xaxis.set_major_formatter(PercentFormatter(1))
-        if group.y_percent:
-            axes.set_ylim(0, min(1, max(0.05, axes.get_ylim()[1])))
-            axes.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
-            axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-        axes.set_xlabel(group.x_label, color=_INK)
-        axes.set_ylabel(group.y_label, color=_INK)
-        axes.tick_params(length=0, pad=6, labelcolor=_INK)
-        axes.grid(color=_RULE)
-        axes.spines[:].set_visible(False)
-        image = io.BytesIO()
-        figure.savefig(image, format="svg", metadata={"Date": None, "Creator": None})
-    return "data:image/svg+xml;base64," + base64.b64encode(image.getvalue()).decode()
+class Caption(NamedTuple):
+    """A point's name, and where the line that leads to it ends."""
+
+    text: str
+    at: Point
+    leader: Point
+
+
+class Trace(NamedTuple):
+    name: str
+    colour: int
+    shape: int
+    points: list[Point]
+    marks: list[Point]
+    caption: Caption | None = None
+
+
+class Drawing(NamedTuple):
+    """`named` has a name beside each point, `panels` a picture for each series, and `keyed` a legend."""
+
+    kind: str
+    size: Point
+    x: Axis
+    y: Axis
+    traces: list[Trace]
+
+
+def lay_out(group: Plots, plot: Plot) -> Drawing:
+    series = {name: points for name, points in plot.series.items() if points}
+    names = list(dict.fromkeys(name for each in group.plots for name in each.series))
+    is_named = not group.lines and all(len(points) <= 1 for each in group.plots for points in each.series.values())
+    kind = "named" if is_named else "panels" if group.lines and len(series) > STYLES else "keyed"
+    width, height = (190, 140) if kind == "panels" else (440, 310)
+    left, bottom, most = (38, 22, 3) if kind == "panels" else (58, 46, 6)
+    xs, ys = ([point[at] for points in series.values() for point in points] for at in (0, 1))
+    ends = [0.0, 1.0] if group.diagonal else [0.0] if group.lines else []
+    x = _axis(xs + ends, left, width - 18, most, percent=group.x_percent, whole=group.lines)
+    y = _axis(ys + ends, height - bottom, 12, most, percent=group.y_percent, whole=group.lines)
+    traces = []
+    for name, points in series.items():
+        placed = [(x.place(a), y.place(b)) for a, b in _thinned(points, MAX_POINTS if group.lines else len(points))]
+        at = names.index(name) if kind == "keyed" else 0
+        traces.append(
+            Trace(
+                name, at % STYLES, (at + at // STYLES) % STYLES, placed, _thinned(placed, 12) if group.lines else placed
+            )
+        )
+    if is_named:
+        traces = list(_captioned(traces, plot.marked, (x.start, 0, width, y.start)))
+    return Drawing(kind, (width, height), x, y, traces)
+
+
+def _thinned(points: list[Point], most: int) -> list[Point]:
+    return points if len(points) <= most else [points[at * (len(points) - 1) // (most - 1)] for at in range(most)]
+
+
+def _axis(values: list[float], start: float, end: float, most: int, *, percent: bool, whole: bool) -> Axis:
+    low, high = min(values, default=0), max(values, default=1)
+    if high - low < 0.05:
+        low, high = max(min(low, 0), min(low, 0.95) - 0.05), max(high, 0.05)
+    found = MaxNLocator(most, steps=[1, 2, 5, 10], integer=whole and not percent).tick_values(low, high)
+    ticks = [round(float(tick), 9) + 0.0 for tick in found]
+    first, last = max(tick for tick in ticks if tick <= low + 1e-9), min(tick for tick in ticks if tick >= high - 1e-9)
+
+    def place(value: float) -> float:
+        return round(start + (end - start) * (value - first) / (last - first), 1)
+
+    texts = {tick: f"{100 * tick:g}%" if percent else f"{tick:,.10g}" for tick in ticks if first <= tick <= last}
+    return Axis(start, end, [(place(tick), text) for tick, text in texts.items()], place)
+
+
+def _captioned(traces: list[Trace], marked: str, room: Box) -> Iterator[Trace]:
+    """Each name takes the nearest free place around its point, if it can one whose line crosses nothing."""
+    taken = [(x - 5, y - 5, x + 5, y + 5) for trace in traces for x, y in trace.points]
+    lines: list[Box] = []
+    for trace in sorted(traces, key=lambda each: each.name != marked):
+        text = shortened(trace.name, MAX_LABEL)
+        places = []
+        for caption, box, line in _places(text, trace.points[0], bold=trace.name == marked):
+            is_inside = room[0] <= box[0] and room[1] <= box[1] and box[2] <= room[2] and box[3] <= room[3]
+            if not is_inside or _overlap([box], taken):
+                places.append((3 - is_inside, caption, box, line))
+                continue
+            places.append((int(_overlap(line, taken) or _overlap([box], lines)), caption, box, line))
+            if not places[-1][0]:
+                break
+        _, caption, box, line = min(places, key=lambda place: place[0])
+        taken, lines = [*taken, box], lines + line
+        yield trace._replace(caption=caption)
+
+
+def _places(text: str, point: Point, *, bold: bool) -> Iterator[tuple[Caption, Box, list[Box]]]:
+    """A caption, its box, and dots along its line."""
+    half, (x, y) = _LETTER * len(text) * (0.56 if bold else 0.5), point
+    for reach, turn in product(range(8, 170, 15), (0, 8, 12, 4, 14, 2, 10, 6, 15, 1, 9, 7, 13, 3, 11, 5)):
+        across, down = cos(turn * pi / 8), sin(turn * pi / 8)
+        tip = round(x + reach * across, 1), round(y + reach * down, 1)
+        a, b = round(tip[0] + half * max(-1, min(1, 3 * across)), 1), round(tip[1] + _LINE / 2 * down, 1)
+        line = [(x + step * across, y + step * down) * 2 for step in range(10, reach, 6)]
+        yield Caption(text, (a, b), tip), (a - half, b - _LINE / 2, a + half, b + _LINE / 2), line
+
+
+def _overlap(some: list[Box], others: list[Box]) -> bool:
+    return any(a[0] < b[2] and b[0] < a[2] and a[1] < b[3] and b[1] < a[3] for a in some for b in others)

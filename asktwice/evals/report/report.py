@@ -7,9 +7,9 @@ from typing import Any
 
 from asktwice.evals.calibration.bound import CONFIDENCE, check_target
 from asktwice.evals.report.blocks import Section, count
+from asktwice.evals.report.choice import Compared
 from asktwice.evals.report.page import render_page
 from asktwice.evals.report.questions import question_data
-from asktwice.evals.report.run import Run
 from asktwice.evals.report.sections import SECTIONS
 from asktwice.evals.report.terminal import print_sections
 from asktwice.files import writing
@@ -47,16 +47,16 @@ class Report:
     def write_page(self) -> Path:
         """Write `report.html` into the run's folder. The last page stays until the new one is whole."""
         folder = self.store.folder
-        page = render_page(folder.resolve().name, self._scope, self._sections, question_data(self.store))
+        page = render_page(folder.resolve().name, self._scope, self._sections, question_data(self._run))
         path = folder / PAGE_NAME
         with writing(path) as file:
             file.write(page)
         return path
 
     @cached_property
-    def _run(self) -> Run:
+    def _run(self) -> Compared:
         policy = Policy.read(self.policy) if isinstance(self.policy, str | Path) else self.policy
-        return Run(self.store, self.max_error, policy)
+        return Compared(self.store, self.max_error, policy)
 
     @cached_property
     def _sections(self) -> dict[str, Section]:

@@ -1,147 +1,123 @@
-// The question browser. Text from a run enters the page only as text nodes, and only one page of rows exists at a time.
-"use strict";
+// Draws the page from its address: the chosen model's blocks, the filters, and one page of questions.
 
-const PAGE_SIZE = 20;
-const OUTCOMES = {
-  "wrongly answered": "bad",
-  "wrongly withheld": "bad",
-  "wrongly edited": "bad",
-  "rightly answered": "good",
-  "rightly withheld": "good",
-  "rightly edited": "good",
-  answered: "",
-  withheld: "",
-  edited: "",
-  error: "",
-};
-const SIGNS = { supported: "✓", contradicted: "✗", unsupported: "?", unchecked: "–" };
+const PAGE_SIZE = 10;
+const CONTROLS = ["model", "search", "method", "threshold", "outcome", "dataset"];
+const OUTCOMES = [
+  "wrongly answered", "wrongly withheld", "wrongly edited", "rightly answered", "rightly withheld", "rightly edited",
+  "answered", "withheld", "edited", "no gold answer or label", "grading failed", "check failed", "not run", "changed by a probe",
+];
 
-const byId = (id) => document.getElementById(id);
-const data = JSON.parse(byId("data").textContent);
-// Every string is stored once, and rows hold its index.
-const text = (index) => data.texts[index];
-const rows = data.rows.map(([model, dataset, id, question, choices, gold, draft, plan, routes, decisions, ...context]) => (
-  { model, dataset, id, question, choices, gold, draft, plan, routes, decisions, context }
-));
-let found = rows;
-let start = 0;
-
-function element(name, className, ...children) {
-  const node = document.createElement(name);
-  if (className) node.className = className;
-  node.append(...children.filter(Boolean));
-  return node;
+for (const model of data.models) {
+  model.rows = model.rows.map(
+    ([dataset, variant, id, question, choices, gold, draft, plan, routes, probes, decisions, ...context]) =>
+      ({ dataset, variant, id, question, choices, gold, draft, plan, routes, probes, decisions, context }));
 }
 
-const tag = (label, tone) => element("span", `tag ${tone}`, label);
-
-function decisionOf(row) {
-  const decision = row.decisions[byId("method").selectedIndex];
-  if (!decision) return null;
-  const [outcome, doubt, reason, claims = [], given] = decision;
-  return { outcome: text(outcome), doubt, reason: text(reason), claims, given: text(given) };
-}
-
-const fold = (title, ...children) => element("details", "fold", element("summary", "", title), ...children);
-
-function claim([before, said, verdictAt, source, quote, doubt, truth]) {
-  const verdict = text(verdictAt);
-  const draft = element("div", "said", text(before), verdict && element("mark", "", text(said)));
-  const evidence = verdict && element("div", "evidence",
-    element("div", "", tag(`${SIGNS[verdict]} ${verdict}`, "verdict"), doubt !== null && ` doubt ${doubt.toFixed(2)}`,
-      truth !== null && element("span", truth ? "truth" : "truth false", `labelled ${truth}`)),
-    text(quote) && element("blockquote", "", element("small", "", text(source)), text(quote)));
-  return element("div", `claim ${verdict}`, draft, evidence);
-}
-
-function sources([count, shown]) {
-  if (count === undefined) return null;
-  const title = `Context: ${count.toLocaleString("en")} source${count === 1 ? "" : "s"}`;
-  return fold(shown.length < count ? `${title}, of which the first ${shown.length}` : title,
-    ...shown.map(([name, body]) => element("blockquote", "", element("small", "", `Source ${text(name)}`), text(body))));
-}
-
-function route([name, answer, steps, note, objects, correct]) {
-  const heading = element("h4", "", element("span", "", text(name)),
-    objects !== null && tag(objects ? "objects" : "passes", ""),
-    correct !== null && tag(correct ? "right" : "wrong", correct ? "good" : "bad"));
-  const list = steps.map(([question, reply]) => element("li", "", element("small", "", text(question)), text(reply)));
-  return element("div", "route", heading, list.length && element("ol", "", ...list),
-    element("div", "answer", text(answer)), element("small", "", text(note)));
-}
-
-function inside(row) {
-  const decision = decisionOf(row);
-  const doubt = decision?.doubt == null ? "" : ` Doubt: ${decision.doubt.toFixed(2)}.`;
-  const methods = row.decisions.map((made, index) =>
-    made && tag(`${data.methods[index]}: ${text(made[0])}`, OUTCOMES[text(made[0])]));
-  return element("div", "inside",
-    text(row.choices) && element("p", "", `Choices: ${text(row.choices)}`),
-    decision && element("p", "", decision.reason + doubt),
-    decision?.claims.length && element("div", "claims", ...decision.claims.map(claim)),
-    !decision?.claims.length && !row.routes.some(([name]) => text(name) === "direct")
-      && element("blockquote", "given", element("small", "", "Draft"), text(row.draft)),
-    decision?.given && element("blockquote", "given", element("small", "", "Given in its place"), decision.given),
-    element("div", "routes", ...row.routes.map(route)),
-    element("div", "tags", ...methods),
-    sources(row.context),
-    text(row.plan) && fold("Plan", element("pre", "", text(row.plan))));
-}
-
-function question(row) {
-  const outcome = decisionOf(row)?.outcome;
-  const facts = [
-    text(row.draft) && `Draft: ${text(row.draft).replace(/^(.{160}).{20,}/su, "$1…")}`,
-    text(row.gold) && `Gold: ${text(row.gold)}`,
-    ...["model", "dataset"].filter((key) => !byId(key).parentNode.hidden).map((key) => text(row[key])),
-  ];
-  const summary = element("summary", "", element("span", "asked", text(row.question)),
-    outcome && tag(outcome, OUTCOMES[outcome]), element("small", "", facts.filter(Boolean).join(" · ")));
-  const node = element("details", "question", summary);
-  summary.addEventListener("click", () => node.append(inside(row)), { once: true });
-  return node;
-}
-
-function show(first) {
-  start = first;
-  const page = found.slice(start, start + PAGE_SIZE);
-  const [from, to, total] = [start + 1, start + page.length, found.length].map((n) => n.toLocaleString("en"));
-  byId("list").replaceChildren(...page.map(question));
-  byId("found").textContent = found.length ? `${from} to ${to} of ${total}` : "No question matches.";
-  byId("previous").disabled = start === 0;
-  byId("next").disabled = start + PAGE_SIZE >= found.length;
-}
+// Going through upper case joins ı with i, and ß with ss. The last four letters have a stroke that is no accent.
+const PLAIN = { ς: "σ", ø: "o", ł: "l", đ: "d", ħ: "h" };
+const plain = (words) => words.normalize("NFKD").toUpperCase().toLowerCase().replace(/\p{Mn}/gu, "")
+  .replace(/[ςøłđħ]/g, (letter) => PLAIN[letter]);
 
 function searchable(row) {
-  const answers = row.routes.map(([, answer]) => answer);
-  return row.searchable ??= [row.id, row.question, row.gold, row.draft, ...answers].map(text).join("\n").toLowerCase();
+  return row.searchable ??= plain(
+    [row.id, row.question, row.gold, row.draft, ...row.routes.map(([, answer]) => answer)].map(text).join("\n"));
 }
 
-function filter() {
-  const words = byId("search").value.toLowerCase().split(/\s+/).filter(Boolean);
-  const [model, dataset, outcome] = ["model", "dataset", "outcome"].map((id) => byId(id).value);
-  const method = byId("method").selectedIndex;
-  found = rows.filter((row) =>
-    (!model || row.model === Number(model))
-    && (!dataset || row.dataset === Number(dataset))
-    && (!outcome || text(row.decisions[method]?.[0]) === outcome)
-    && words.every((word) => searchable(row).includes(word)));
-  show(0);
+// A row can be found under several names: an edited draft counts as withheld in every figure.
+function outcomesOf(row, { method, strict }) {
+  const probed = row.probes.some(([, , , isChanged]) => isChanged) ? ["changed by a probe"] : [];
+  if (method < 0) return probed;
+  const outcome = outcomeOf(row, method, strict);
+  const ungraded = ["answered", "withheld", "edited"].includes(outcome) ? ["no gold answer or label"] : [];
+  return [outcome, outcome.replace("edited", "withheld"), ...ungraded, ...probed];
 }
 
-function offer(id, options, least) {
-  byId(id).append(...options.map(([label, value]) => new Option(label, value)));
-  byId(id).parentNode.hidden = options.length < least;
+// What an address asks for. A choice that this report does not offer falls back to the default.
+function viewOf(address) {
+  const model = data.models.find(({ name }) => name === address.model) ?? data.models[0];
+  const method = model.methods.length ? Math.max(0, model.methods.findIndex(({ name }) => name === address.method)) : -1;
+  const threshold = address.threshold === "own" ? "own" : "";
+  const view = { model, method, threshold, strict: !threshold, search: address.search ?? "" };
+  const variants = new Set(model.methods.map(({ variant }) => variant));
+  const rows = model.rows.filter((row) =>
+    text(row.variant) === model.methods[method]?.variant || !variants.has(text(row.variant)));
+  view.datasets = [...new Set(rows.map((row) => row.dataset))].map(text);
+  view.dataset = view.datasets.includes(address.dataset) ? address.dataset : "";
+  view.outcome = OUTCOMES.includes(address.outcome) ? address.outcome : "";
+  const words = plain(view.search).split(/\s+/).filter(Boolean);
+  view.counts = {};
+  view.found = rows.filter((row) => {
+    if (view.dataset && text(row.dataset) !== view.dataset) return false;
+    if (!words.every((word) => searchable(row).includes(word))) return false;
+    const outcomes = new Set(outcomesOf(row, view));
+    for (const outcome of outcomes) view.counts[outcome] = (view.counts[outcome] ?? 0) + 1;
+    return !view.outcome || outcomes.has(view.outcome);
+  });
+  const at = address.question ? view.found.findIndex((row) => keyOf(row) === address.question) : -1;
+  view.asked = view.found[at];
+  view.pages = Math.ceil(view.found.length / PAGE_SIZE);
+  view.page = at >= 0 ? 1 + Math.floor(at / PAGE_SIZE) : Math.max(1, Math.min(view.pages, parseInt(address.page) || 1));
+  return view;
 }
 
-for (const key of ["model", "dataset"]) {
-  offer(key, [...new Set(rows.map((row) => row[key]))].map((index) => [text(index), index]), 2);
+function offer(id, options, value) {
+  byId(id).replaceChildren(...options.map(([each, label = each]) => new Option(label, each, false, each === value)));
+  byId(id).parentNode.hidden = options.length < 2;
 }
-offer("method", data.methods.map((name) => [name, name]), 1);
-const met = new Set(rows.flatMap((row) => row.decisions.map((made) => made && text(made[0]))));
-const outcomes = Object.keys(OUTCOMES).filter((name) => name === "error" || met.has(name));
-offer("outcome", data.methods.length ? outcomes.map((name) => [name[0].toUpperCase() + name.slice(1), name]) : [], 1);
-byId("filters").addEventListener("input", filter);
-byId("previous").addEventListener("click", () => show(start - PAGE_SIZE));
-byId("next").addEventListener("click", () => show(start + PAGE_SIZE));
-filter();
+
+function drawControls(view) {
+  const method = view.model.methods[view.method];
+  const outcomes = OUTCOMES.filter((name) => view.counts[name] || name === view.outcome).map((name) =>
+    [name, `${name[0].toUpperCase()}${name.slice(1)} (${(view.counts[name] ?? 0).toLocaleString("en")})`]);
+  offer("model", data.models.map(({ name }) => [name]), view.model.name);
+  offer("method", view.model.methods.map(({ name, label }) => [name, label]), method?.name);
+  offer("threshold", method?.limit ? [["", data.target], ["own", "The method's own"]] : [], view.threshold);
+  offer("outcome", [["", "All outcomes"], ...outcomes], view.outcome);
+  offer("dataset", view.datasets.length > 1 ? [["", "All datasets"], ...view.datasets.map((name) => [name])] : [], view.dataset);
+  if (byId("search").value !== view.search) byId("search").value = view.search;
+  const whose = data.models.length > 1 ? `The answers of ${view.model.name}. ` : "";
+  byId("about").textContent = whose + (method ? `${method.name}: ${method.line}` : "");
+}
+
+let shown;
+
+function draw() {
+  const address = readAddress();
+  const view = shown = viewOf(address);
+  for (const block of document.querySelectorAll("[data-model]")) block.hidden = block.dataset.model !== view.model.name;
+  for (const each of document.querySelectorAll("#recommendation th a")) {
+    each.ariaCurrent = readAddress(each.hash).model === view.model.name ? "true" : null;
+  }
+  for (const each of document.querySelectorAll("nav a")) {
+    each.href = addressOf({ ...address, question: "", section: readAddress(each.hash).section });
+  }
+  drawControls(view);
+  const start = (view.page - 1) * PAGE_SIZE;
+  const rows = view.found.slice(start, start + PAGE_SIZE);
+  const [from, to, total] = [start + 1, start + rows.length, view.found.length].map((n) => n.toLocaleString("en"));
+  byId("list").replaceChildren(...rows.map((row) => question(row, view)));
+  byId("found").textContent = rows.length ? `${from} to ${to} of ${total}` : "No question matches.";
+  byId("missing").hidden = !address.question || Boolean(view.asked);
+  byId("previous").disabled = view.page === 1;
+  byId("next").disabled = view.page >= view.pages;
+}
+
+function change(choices, options) {
+  remember(addressOf({ ...readAddress(), section: "questions", page: "", question: "", ...choices }), options);
+  draw();
+}
+
+if (data.models.length) {
+  for (const id of CONTROLS) {
+    byId(id).addEventListener("input", ({ target: { value } }) => {
+      const now = readAddress();
+      const stays = id === "model" && { section: now.section, method: "" };
+      change({ [id]: value, ...stays }, { replace: id === "search" && Boolean(now.search && value) });
+    });
+  }
+  byId("previous").addEventListener("click", () => change({ page: shown.page > 2 && shown.page - 1 }));
+  byId("next").addEventListener("click", () => change({ page: shown.page + 1 }));
+  follow(draw);
+} else {
+  byId("questions").hidden = document.querySelector("nav a[href='#questions']").hidden = true;
+}

@@ -24,7 +24,8 @@ def build(run: Run) -> Section:
     if not (policy := run.policy or _in_force(run.store)):
         return Section("Policy", [])
     figures = measure_drift(policy, list(islice(_latest_doubts(run, policy), RECENT)))
-    return Section("Policy", [Prose(_finding(figures), lead=True), Prose(_MEANING)], {"drift": [figures]})
+    finding = Prose(_finding(figures), lead=True, warning=bool(figures["drifted"]))
+    return Section("Policy", [finding, Prose(_MEANING)], {"drift": [figures]})
 
 
 def _in_force(store: Store) -> Policy | None:

@@ -1,35 +1,25 @@
 """What detection costs: AUROC against calls, for the methods that ran and those that their signals allow."""
 
 from asktwice.evals.metrics import Figures, mean
-from asktwice.evals.report.blocks import Block, Plot, Plots, Prose, Section, Table, number
-from asktwice.evals.report.run import REDECIDED, Run, distinct, where
+from asktwice.evals.report.blocks import Block, Plot, Plots, Prose, Section
+from asktwice.evals.report.choice import Compared
+from asktwice.evals.report.run import distinct, where
 
 _MEANING = (
     "Up and to the left is better: wrong drafts are told from right ones with fewer calls. Each point is a mean over "
     "the models and datasets that have the method."
 )
-_NOTE = "These methods were not run. Another method's stored signals hold their checks, and were decided again."
 
 
-def build(run: Run) -> Section:
+def build(run: Compared) -> Section:
     points = [*_means(run.abstention, redecided=False), *_means(run.redecided_figures, redecided=True)]
     known = [point for point in points if point["auroc"] is not None]
-    series = {point["method"] + REDECIDED * point["redecided"]: [(point["calls"], point["auroc"])] for point in known}
+    series = {run.flagged(point["method"]): [(point["calls"], point["auroc"])] for point in known}
     blocks: list[Block] = []
     if len(series) > 1:
         plots = [Plot("Each method", series)]
         blocks += [Prose(_MEANING), Plots("Calls per question", "AUROC", plots, x_percent=False, y_percent=False)]
-    lines = [
-        [point["method"], number(point["auroc"]), number(point["coverage"], ".0%"), number(point["calls"], ".1f")]
-        for point in points
-        if point["redecided"]
-    ]
-    if lines:
-        columns = ["Method", "AUROC", "Answered", "Calls"]
-        blocks.append(
-            Table("Re-decided from stored signals, with no new call", columns, lines, note=_NOTE, terminal=True)
-        )
-    return Section("Cost", blocks, {"auroc_by_calls": points, "redecided": run.redecided_figures})
+    return Section("Detection for its calls", blocks, {"auroc_by_calls": points, "redecided": run.redecided_figures})
 
 
 def _means(cells: list[Figures], *, redecided: bool) -> list[Figures]:

@@ -2,7 +2,8 @@
 
 from asktwice.evals.metrics import by_group, risk_coverage
 from asktwice.evals.report.blocks import Block, Plot, Plots, Prose, Section
-from asktwice.evals.report.run import Run, distinct, where
+from asktwice.evals.report.choice import Compared
+from asktwice.evals.report.run import distinct, where
 
 _MEANING = (
     "Each point is a choice of how much doubt to accept, over all datasets: further right answers more questions, and "
@@ -11,15 +12,15 @@ _MEANING = (
 )
 
 
-def build(run: Run) -> Section:
+def build(run: Compared) -> Section:
     curves = by_group(run.decisions, ["model", "method"], lambda rows: {"points": risk_coverage(rows)})
     curves = [curve for curve in curves if curve["points"]]
     plots = []
     for model in distinct(curves, "model"):
         series = {
-            curve["method"]: [(point["coverage"], point["risk"]) for point in curve["points"]]
+            run.flagged(curve["method"]): [(point["coverage"], point["risk"]) for point in curve["points"]]
             for curve in where(curves, model=model)
         }
-        plots.append(Plot(model, series))
+        plots.append(Plot(model, series, model=model))
     blocks: list[Block] = [Prose(_MEANING), Plots("Questions answered", "Wrong among answered", plots, lines=True)]
     return Section("Risk and coverage", blocks if plots else [], {"risk_coverage": curves})

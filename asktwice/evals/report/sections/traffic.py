@@ -88,7 +88,11 @@ def _findings(total: Figures) -> list[str]:
 def _plots(rows: list[Figures], unit: str) -> list[Plots]:
     series = {name: [(float(at), row[name]) for at, row in enumerate(rows)] for name in ("turns", "checked", "doubted")}
     axis = f"{unit.capitalize()}s since {rows[0]['period']}"
-    return [Plots(axis, "Turns", [Plot(f"Turns each {unit}", series)], lines=True, x_percent=False, y_percent=False)]
+    shares = [(float(at), row["doubted"] / row["checked"]) for at, row in enumerate(rows) if row["checked"]]
+    return [
+        Plots(axis, "Turns", [Plot(f"Turns each {unit}", series)], lines=True, x_percent=False, y_percent=False),
+        Plots(axis, "Share doubted", [Plot(f"Doubted each {unit}", {"doubted": shares})], lines=True, x_percent=False),
+    ]
 
 
 def _columns(row: Figures) -> dict[str, str | Cell]:

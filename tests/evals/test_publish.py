@@ -50,6 +50,13 @@ def test_latex_has_its_title_legend_and_intervals():
     assert r"\input" not in text
 
 
+@pytest.mark.parametrize("form", ["latex", "csv"])
+def test_a_cells_warning_goes_with_its_row(form):
+    table = Table("T", ["Method", "F1"], [["whole", "0.5"], [Cell("partial", warning="ran on a third"), "0.9"]])
+    (line,) = (line for line in table_text(table, form).splitlines() if "ran on a third" in line)
+    assert line.startswith("partial")
+
+
 @settings(derandomize=True, deadline=None, max_examples=60)
 @given(st.text(st.sampled_from("\\{}$&#^_%~[ \n\r\x00a-1"), max_size=30))
 def test_no_text_changes_the_shape_of_a_table(text):
@@ -102,6 +109,12 @@ def test_the_command_writes_each_format(folder, cli):
     assert all("1 question" in pd.read_csv(path)["Legend"][0] for path in sheets)
     starts = {path.suffix: path.read_bytes()[:4] for path in (folder / "figures").iterdir()}
     assert starts == {".pdf": b"%PDF", ".png": b"\x89PNG"}
+
+
+def test_the_files_of_an_unfinished_run_say_so(folder, cli, monkeypatch):
+    monkeypatch.setattr("asktwice.evals.report.run.Run.pending", 3)
+    assert cli("report", folder, "--tables", "latex")[0] == 0
+    assert {"not finished" in path.read_text() for path in (folder / "tables").iterdir()} == {True}
 
 
 def test_an_unknown_format_or_a_file_in_the_way_is_named(folder, cli):

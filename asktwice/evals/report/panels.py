@@ -108,7 +108,8 @@ def _draw(axes: Axes, group: Plots, plot: Plot, styles: dict[str, dict[str, Any]
         axes.set_xlim(0, 1)
         axes.xaxis.set_major_formatter(PercentFormatter(1))
     if group.y_percent:
-        axes.set_ylim(0, min(1, max(0.05, axes.get_ylim()[1])))
+        lowest = min((y for points in plot.series.values() for _, y in points), default=0)
+        axes.set_ylim(min(0, lowest), min(1, max(0.05, axes.get_ylim()[1])))
         axes.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
         axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     axes.set_title(_wrapped(plot.title, 36), fontsize=9)

@@ -3,7 +3,8 @@
 import csv
 import io
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from asktwice.errors import InputError, look_up
@@ -21,7 +22,14 @@ _INTERVAL = re.compile(rf"({_NUMBER}%?) to ({_NUMBER}%?)")
 def table_text(table: Table, form: str, *, title: str = "", legend: str = "") -> str:
     """A table as `latex` or `csv`. `title` replaces the table's own, and `legend` goes before its note."""
     _, write = look_up(TABLES, form, "table format")
-    return write(table, title or table.title, f"{legend} {table.note}".strip())
+    return write(_with_warnings(table), title or table.title, f"{legend} {table.note}".strip())
+
+
+def _with_warnings(table: Table) -> Table:
+    """The cells' warnings as a last column, which leaves the figures as numbers."""
+    warnings = ["; ".join(cell.warning for cell in row if cell.warning) for row in table.cells]
+    rows = [[*row, warning] for row, warning in zip(table.rows, warnings, strict=True)]
+    return replace(table, columns=[*table.columns, "Caution"], rows=rows) if any(warnings) else table
 
 
 def check_formats(tables: Iterable[str], figures: Iterable[str]) -> None:
@@ -66,12 +74,14 @@ def _bar_chart(table: Table, form: str, title: str, legend: str) -> bytes | None
     return bars(rows, table.columns[column], form, title, caption) if rows else None
 
 
-def _titled(scope: str, sections: Iterable[Section]) -> Iterator[tuple[str, str, str, Table | Plots]]:
-    """Each block with its file's name, its title, and a legend: the run's scope and an explanation.
+def _titled(scope: str, sections: Collection[Section]) -> Iterator[tuple[str, str, str, Table | Plots]]:
+    """Each block with its file's name, its title, and a legend: the run's scope, its warnings and an explanation.
 
-    That is the paragraph just above the block, or else the one that opens its section.
+    The last is the paragraph just above the block, or else the one that opens its section.
     """
-    taken = set()
+    blocks = (block for section in sections for block in section.blocks)
+    warnings = [block.text for block in blocks if isinstance(block, Prose) and block.warning]
+    scope, taken = " ".join([f"{scope.rstrip('.')}.", *warnings]), set()
     for section in sections:
         texts = [block.text if isinstance(block, Prose) and not block.lead else "" for block in section.blocks]
         for block, above in zip(section.blocks, ["", *texts], strict=False):
@@ -84,7 +94,7 @@ def _titled(scope: str, sections: Iterable[Section]) -> Iterator[tuple[str, str,
                 while name in taken:
                     name = f"{stem}-{(copies := copies + 1)}"
                 taken.add(name)
-                yield name, title, f"{scope.rstrip('.')}. {meaning}".strip(), block
+                yield name, title, f"{scope} {meaning}".strip(), block
 
 
 def _versus(group: Plots) -> str:

@@ -1,4 +1,5 @@
 import re
+import shlex
 from pathlib import Path
 
 import pytest
@@ -7,6 +8,7 @@ from asktwice.graphs.methods import METHODS
 from asktwice.graphs.regimes import REGIMES
 from asktwice.state.options import Options
 from docs.draw_graphs import PAGE, redrawn
+from tests.support import Script, Server
 
 ROOT = Path(__file__).parent.parent
 
@@ -22,7 +24,42 @@ def test_every_setting_is_documented():
     assert [name for name in Options.model_fields if f"`{name}`" not in page] == []
 
 
+def prose(page):
+    return re.sub(r"(?ms)^```.*?^```", "", page.read_text("utf-8"))
+
+
+def anchors(page):
+    """As GitHub makes them from headings."""
+    headings = re.findall(r"(?m)^#+ (.+)", prose(page))
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def broken_links(page):
+    for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose(page)):
+        target = page.parent / name if name else page
+        if not target.exists() or (anchor and anchor not in anchors(target)):
+            yield f"{name}#{anchor}".rstrip("#")
+
+
 @pytest.mark.parametrize("page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name)
-def test_links_lead_to_files(page):
-    targets = re.findall(r"\]\((?!http)([^)#]+)", page.read_text("utf-8"))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+def test_links_lead_to_files_and_headings(page):
+    assert list(broken_links(page)) == []
+
+
+def test_a_link_to_a_missing_file_or_heading_is_found(tmp_path):
+    links = "[a](#a-runs-json) [b](page.md#a-runs-json) [c](#comment) [d](page.md#gone) [e](gone.md)"
+    (page := tmp_path / "page.md").write_text(f"## A run's `JSON`\n\n```sh\n# comment\n```\n{links}")
+    assert list(broken_links(page)) == ["#comment", "page.md#gone", "gone.md"]
+
+
+def test_the_first_page_runs_as_it_says(monkeypatch, cli, capsys):
+    page, names = (ROOT / "docs" / "try-it.md").read_text("utf-8"), {}
+    with Server(Script()) as server:
+        monkeypatch.setenv("ASKTWICE_MODEL", f"openai:test@{server.url}/v1")
+        status, printed, _ = cli(*shlex.split(re.search(r"(?m)^asktwice (.+)", page)[1]))
+        assert (status, "Dublin" in printed) == (0, True)
+        from_memory, from_documents = re.findall(r"(?ms)^```python\n(.*?)^```", page)
+        exec(from_memory, names)
+    assert capsys.readouterr().out.startswith("answered Dublin\n")
+    exec(from_documents, names)
+    assert capsys.readouterr().out == from_documents.rpartition("# ")[2]

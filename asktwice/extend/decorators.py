@@ -31,6 +31,12 @@ R = TypeVar("R", bound=Callable[[Task], Answer] | Callable[[Task, Toolkit], Answ
 def check(name: str, *, version: str = "", route: Regime | None = None) -> Callable[[C], C]:
     """Register a function from a task to a signal or a score. If it is async, it may take a `Toolkit` too.
 
+    It is not called where the model failed or declined to give a draft. A `Signal` may carry `claims`, each a span of
+    the draft, for `doubted="trim"` and `"mark"` to act on, or a `fault`, whose message the end user sees. A dry run
+    calls the function too, with made-up replies from the toolkit.
+
+    A name cannot be one of asktwice's. Registering it again replaces the earlier plug-in.
+
     Args:
         version: Change it when something outside the function's code changes, so that stored results are made again.
         route: For asktwice's own checks: a regime that runs beside Direct.
@@ -56,7 +62,8 @@ def check(name: str, *, version: str = "", route: Regime | None = None) -> Calla
 def regime(name: str, *, version: str = "") -> Callable[[R], R]:
     """Register a function from a task to an answer, a `Trace` with steps, or None for "I don't know".
 
-    It never sees the draft. It is a check too, which objects where its answer is another.
+    It never sees the draft. It is a check too, which objects where its answer is another. The answer is read as
+    a model's reply is. It cannot start from given steps, so the probes that edit reasoning do not apply to it.
     """
     require_name("regime", name)
 

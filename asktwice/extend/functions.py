@@ -33,7 +33,7 @@ class Toolkit:
         return await self._asker.send(request, self._asker.config.model)
 
     async def answer(self, question: str) -> str | None:
-        """The model's short answer from a context that holds nothing else, or None where it does not know."""
+        """The model's short answer, or None where it does not know. It sees this question and the task's context."""
         try:
             answer = await ask_alone(self._asker, question)
         except Declined:

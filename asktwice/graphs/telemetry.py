@@ -1,4 +1,9 @@
-"""OpenTelemetry spans for a decision and its checks. They cost next to nothing until the host installs an SDK."""
+"""OpenTelemetry spans for a decision and its checks. They cost next to nothing until the host installs an SDK.
+
+Each run of a gate is a span `asktwice.decision`, with a child `asktwice.check NAME` for each check. Their attributes,
+under `asktwice.`, are status, doubt, calls, input_tokens, output_tokens, cost and fault. The decision also has id,
+method, model and trimmed. They hold no user's text, unless CAPTURE adds the question, the draft and the reason.
+"""
 
 import os
 from collections.abc import Callable, Iterator, Mapping

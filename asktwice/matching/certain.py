@@ -32,6 +32,11 @@ def compare(a: str, b: str, question: str = "", *, tolerance: float | None = Non
 
     The order of the answers does not matter. Empty text, refusals and pleasantries are never the same as anything.
     Numbers further apart than `tolerance`, a share of the larger that is 0.05 unless given, are different.
+    Across units or inside a phrase they must be three times as far apart, and years have no tolerance. Lists are the
+    same with the same items, in any order unless the question asks for one.
+
+    The rules are for English, and give None where another language would change the verdict, as for "70.000" and
+    "70000". They also give None for an answer of over 20,000 characters.
     """
     tolerance = checked(tolerance)
     if max(len(a), len(b)) > MAX_CHARACTERS:

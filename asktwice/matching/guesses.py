@@ -36,7 +36,12 @@ _JOINED = re.compile(r"(?<=[a-z]{2})(?=[A-Z\d])")
 
 @lru_cache(maxsize=REMEMBERED)
 def guess(a: str, b: str, question: str = "", *, tolerance: float | None = None) -> bool:
-    """Whether two answers probably mean the same, in either order. Follows `compare` wherever that decides."""
+    """Whether two answers probably mean the same, in either order. Follows `compare` wherever that decides.
+
+    It accepts an answer held in the other, an acronym, a near spelling of a full name, and measurements within the
+    tolerance. A percentage, or a price below a million, matches only its own rounding. It keeps apart negations,
+    "Virginia" and "West Virginia", "Rocky" and "Rocky II", and unequal small counts.
+    """
     verdict = compare(a, b, question, tolerance=tolerance)
     if verdict is not None:
         return verdict

@@ -1,5 +1,8 @@
 """The small classes of words with which people decline, hedge and greet, in the main languages.
 
+They are fullest for English, German, French, Spanish, Italian, Portuguese, Dutch, Russian, Chinese, Japanese and
+Korean.
+
 Each pattern matches one whole word in lower case, unless its comment says otherwise.
 """
 

@@ -1,4 +1,4 @@
-"""What asktwice assumes of each provider, with the source of each row. docs/providers.md says it in words."""
+"""What asktwice assumes of each provider, with the source of each row."""
 
 import re
 from dataclasses import dataclass

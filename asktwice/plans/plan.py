@@ -29,7 +29,11 @@ class Plan(BaseModel):
 
     @classmethod
     def parse(cls, text: str) -> "Plan":
-        """Read a plan in code form or as a numbered list. Raises `PlanError`, and nothing else, for any bad text."""
+        """Read a plan in code form or as a numbered list. Raises `PlanError`, and nothing else, for any bad text.
+
+        Code may have any names, no types, keyword arguments, f-strings or `.format(...)`. A list may be numbered as
+        "1.", "1)", "Step 1:" or "Q1:". There, "the #1 hit" is kept as a rank if step 1 is used elsewhere.
+        """
         if len(text) > MAX_CHARACTERS:
             raise PlanError(f"The plan has {len(text):,} characters; the limit is {MAX_CHARACTERS:,}. Shorten it.")
         text = _ODD_SPACE.sub(" ", re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff")))

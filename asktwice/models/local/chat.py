@@ -22,6 +22,8 @@ class LocalChatModel(BaseChatModel):
     """A model run on this machine. `source` is a hub repository (safetensors or GGUF) or the path of a .gguf file.
 
     An instance holds settings only: all instances with one source share one loaded model, where calls queue.
+    A converted SmolLM3 gets a short chat template with no thinking. A GGUF file keeps its own, and is asked not to
+    think. A prompt that does not fit the context is refused, and never cut.
     """
 
     source: str = DEFAULT_SOURCE

@@ -33,7 +33,7 @@ def is_file(source: str) -> bool:
 
 
 def slots() -> int:
-    """How many calls are decoded together."""
+    """How many calls are decoded together. Each slot adds a context of its own, which takes up to 0.3 GB."""
     given = os.environ.get("ASKTWICE_LOCAL_SLOTS", "").strip() or "1"
     if not given.isdecimal() or not 1 <= int(given) <= MAX_SLOTS:
         raise InputError(f"ASKTWICE_LOCAL_SLOTS is {given!r}. Set it to a number from 1 to {MAX_SLOTS}.")

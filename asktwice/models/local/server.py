@@ -37,6 +37,7 @@ class Server:
                 stderr=log,
                 text=True,
                 # OpenMP's threads spin while they wait, which starves them all when the cores are shared.
+                # On a machine with nothing else to do, GOMP_SPINCOUNT=300000 may be faster.
                 env={"GOMP_SPINCOUNT": "1000", **os.environ},
                 start_new_session=True,  # Ctrl-C is for the caller, which may well go on afterwards.
             )

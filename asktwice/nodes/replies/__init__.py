@@ -1,4 +1,9 @@
-"""Readers for what models write. Each returns what was meant or raises Unreadable, and never guesses."""
+"""Readers for what models write. Each returns what was meant or raises Unreadable, and never guesses.
+
+An answer is marked by a label, a LaTeX box, an <answer> tag or a JSON field, and "Final answer:" outranks "Answer:".
+One value, list or sentence also counts, alone or with its explanation. Unmarked prose, several answers and an answer
+that is taken back are unreadable.
+"""
 
 from asktwice.nodes.replies.answers import read_answer
 from asktwice.nodes.replies.choices import find_choice, read_choice

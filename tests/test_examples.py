@@ -9,11 +9,13 @@ from pathlib import Path
 import openpyxl
 import pytest
 
+from asktwice import Decision
 from tests.support import QUESTION, Script, Server
 from tests.support.server import completion
 
 ROOT = Path(__file__).parents[1]
 RETRIEVAL = ROOT / "examples" / "retrieval.py"
+PAGES = ["README.md", *(f"docs/{name}.md" for name in ("try-it", "agents", "grounding", "long-answers", "extending"))]
 BLOCK = re.compile(r"^```python\n(.*?)^```", re.M | re.S)
 
 
@@ -65,14 +67,15 @@ def test_the_retrieval_example_answers_from_its_articles_and_catches_a_guess(scr
     assert "  Gift cards" not in printed
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/embedding.md", "docs/extending.md"])
+@pytest.mark.parametrize("page", PAGES)
 def test_a_pages_python_blocks_run_in_order(page, script):
     text, names = (ROOT / page).read_text("utf-8"), {"__name__": "__main__"}
     blocks = list(BLOCK.finditer(text))
     for block in blocks:
         # Padded, so that a traceback gives the page's own line numbers.
         exec(compile("\n" * text.count("\n", 0, block.start(1)) + block[1], str(ROOT / page), "exec"), names)
-    assert bool(script.seen) == bool(blocks)
+        assert [each.reason for each in names.values() if isinstance(each, Decision) and each.status == "error"] == []
+    assert blocks
 
 
 def test_the_rollout_page_leads_from_shadow_mode_to_an_enforced_policy(script, cli):

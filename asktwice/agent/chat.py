@@ -50,6 +50,8 @@ def build_chat(
     """Compile a graph that answers the last of `{"messages": [...]}` with one more.
 
     The reply's `response_metadata["asktwice"]` is the redacted decision, or has the status "unchecked".
+    The model sees the system prompt and the last 8 messages. To keep threads, make this a node of a graph that has a
+    checkpointer.
     `context` is a function from the messages to the documents that the reply is written from and checked against.
     `on_decision` is handed each decision in full, and with `every_turn` an Event for each unchecked turn.
     `head_start` is as in the middleware.

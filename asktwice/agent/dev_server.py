@@ -1,6 +1,10 @@
 """The entry points of langgraph.json: factories, so that a run can choose its model and loading connects to nothing.
 
 A caller picks among the models and policies that the operator offers, and so never names an endpoint or a file.
+A decision's `model` does name the host that answered. A regime reads only `model` and `judge`.
+
+Bad input or settings fail the run, of which an MCP client is told only the error's type. A failed model call gives a
+decision with the status "error", whose cause `chat` and `answer` leave to the server's log.
 """
 
 import functools

@@ -34,6 +34,8 @@ class AbstainMiddleware(AgentMiddleware[ReviewState, Any, Any]):
     """Checks each final answer, against its sources or from memory. Put it first, so that it sees what the rest do.
 
     Every reply's `response_metadata["asktwice"]` is the redacted decision, or has the status "unchecked".
+    It gains `retried` after a second try, and `review` ("approved", "edited" or "rejected") after a person's ruling.
+    The gate runs without checkpoints, so a run that dies during a check repeats that check.
 
     Args:
         gate: From `build_gate`. Its model also tells factual questions from other turns.
@@ -44,11 +46,13 @@ class AbstainMiddleware(AgentMiddleware[ReviewState, Any, Any]):
         check_tool_answers: With False, an answer passes unchecked once a tool has returned a result.
         context: A function from the messages to the context, in place of the tool results, the system prompt and
             what the user stated. Where it gives None, the answer is checked from memory.
-        on_decision: Is handed each decision in full.
+            With a head start, it is also called before any tool has run.
+        on_decision: Is handed each decision in full. A reply waits up to 0.1 s for it, and `flush` waits for the rest.
+            What it raises is logged. An async one runs on the caller's event loop, and is cancelled if that ends.
         every_turn: `on_decision` is also handed an Event for each unchecked turn and each review.
         sample: The share of turns that are checked.
         head_start: Sort, plan and run the routes while the agent writes. By default it is off only with
-            the embedded model or `check_tool_answers=False`.
+            the embedded model or `check_tool_answers=False`. A route's code then runs twice, but its calls once.
     """
 
     state_schema = ReviewState

@@ -28,6 +28,7 @@ def as_tool(
     """A tool whose content is the decision's text, and whose artifact is the redacted decision.
 
     A failed check or an unusable question is reported in both, and not raised. `on_decision` gets the full decision.
+    It takes no context, since documents that the agent wrote out would prove nothing.
     """
     recorder = Recorder(require_gate(gate), on_decision)
 

@@ -31,7 +31,12 @@ def command(
     plugin: options.Plugin = None,
     verbose: options.Verbose = False,
 ) -> None:
-    """Write a policy for `ask --policy` that answers as much as a bound on its errors allows."""
+    """Write a policy for `ask --policy` that answers as much as a bound on its errors allows.
+
+    A run of vote also serves --method cascade and weighted. Several datasets give a bound for their mix.
+
+    It exits with 2 if there are too few labels, and with 1 if the bound cannot be shown.
+    """
     from asktwice.evals.calibration.calibrate import calibrate
     from asktwice.state.policy import AMONG
 

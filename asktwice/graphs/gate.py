@@ -72,12 +72,12 @@ def build_gate(
             "grounded" for an input with a context, "claims" for a long answer, and "dba-a" for any other.
         judge: Another model, a function, or "rules" for none. By default `model`.
         policy: A file from `asktwice calibrate`. It sets the threshold, makes `doubt` a probability, and supplies
-            `method` where that is not given. It never chooses a model.
+            `method`, and a "rules" or "nli" judge or verifier, where those are not given. It never chooses a model.
         override_policy: Use the policy with another model, method or second model, which voids its error bound.
         deadline: Seconds for a whole decision. Past it, or past `max_cost` in US dollars, the calls are cancelled.
         cache: Keep replies in memory, and pay for no request twice.
         concurrency: The most calls in flight to each model, over all decisions and gates that give this number.
-        log: A folder that every decision is added to, with the users' text. See docs/logging.md.
+        log: A folder that every decision is added to, with the users' text. See docs/rollout.md.
         settings: `verifier`, `doubted`, `timeout`, `reference_date` and the rest of docs/settings.md.
 
     The embedded model has defaults of its own: "dba-i", and "rules" as judge and verifier.

@@ -1,4 +1,4 @@
-"""The routes."""
+"""The routes. FastAPI adds /docs, a page whose scripts the browser loads from a CDN."""
 
 from collections.abc import AsyncIterator, Collection
 from contextlib import aclosing

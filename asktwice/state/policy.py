@@ -52,7 +52,22 @@ class Trial(_Part):
 
 
 class Policy(_Part):
-    """Each field is described in docs/calibration.md."""
+    """A threshold, what it promises, and the gate that it was fitted for.
+
+    Attributes:
+        version: 2 for a policy on claims, for any model or for several methods.
+        bounds: With "claims", the threshold, curve and counts are those of claims, and a decision's own doubt stays
+            on the method's scale.
+        most_claims: A reply that keeps more claims counts in the bound as if it kept this many.
+        model: None for any model, where a file's own drafts were verified with no call.
+        max_error: The share of given answers that may be wrong, at this `confidence`.
+        answer_up_to: The highest doubt that is answered, on the method's own scale.
+        curve: The probability is the logistic function of `intercept + slope * x`, where `reads` says what x is.
+        datasets: Where the labels came from. `seed` split them into `fitted_on` and `tested_on`.
+        imported: It was fitted on a paper's recorded outputs. It then always warns, and knows its model by the
+            release's name: "gpt-5-1" accepts "openai:gpt-5.1".
+        conditions: The settings that a gate's are compared with, and DOUBTS and AMONG.
+    """
 
     format: Literal["asktwice-policy"] = "asktwice-policy"
     # A policy on one model's replies stays in format 1, which every release reads.

@@ -1,4 +1,14 @@
-"""A decision log: a run that any number of processes add to. docs/logging.md describes its format."""
+"""A decision log: a run that any number of processes add to. It is a `run.sqlite` in format 2, with `events`.
+
+labels: One for each model and method that decided, with `auto` stored as what it chose. The settings are the gate's
+    fingerprint, `auto` (whether it chooses), `gate` (a digest of what its doubts rest on) and any `policy`. The dataset
+    is "log-" and a digest of those, so a changed gate starts another.
+items: One for each decision, under its id, with the question, choices, plan, context and draft. `position` is the time
+    in microseconds. A question that comes again is another item.
+results: The whole decision, with no grade.
+events: An Event for each decision, unchecked turn and review, which `Store(folder).events()` reads oldest first. A
+    decision's has the decision's id. A tool call has none, and a second try makes a second decision.
+"""
 
 import json
 import os

@@ -1,4 +1,4 @@
-"""Redraws the graphs in methods.md from the compiled code. Run from the project's root: python docs/draw_graphs.py"""
+"""Redraws the graphs in graphs.md from the compiled code. Run from the project's root: python docs/draw_graphs.py"""
 
 import re
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 from asktwice import build_gate, build_regime
 from asktwice.graphs.regimes import REGIMES
 
-PAGE = Path(__file__).with_name("methods.md")
+PAGE = Path(__file__).with_name("graphs.md")
 MODEL = "openai:never-called@http://127.0.0.1"
 GROUPS = ("drafted", "decomposed")
 

@@ -24,6 +24,9 @@ def command(
         Option("--shadow", help="Pass replies on at once, and only log their checks. The log defaults to decisions/."),
     ] = False,
     policy: Annotated[Path | None, Option(metavar="FILE", help="A file from `asktwice calibrate`.")] = None,
+    override_policy: Annotated[
+        bool, Option("--override-policy", help="Use the policy with another model or method, without its bound.")
+    ] = False,
     plugin: options.Plugin = None,
     judge: options.Judge = None,
     planner: options.Planner = None,

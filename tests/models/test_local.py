@@ -146,6 +146,16 @@ def test_saving_and_restoring_a_prefix_blocks_no_event_loop(model):
     assert reply.response_metadata["timings"]["prompt_n"] == 13
 
 
+def test_a_prompts_examples_outlast_the_states_of_single_questions(tmp_path):
+    for used, name in enumerate("abc"):
+        (tmp_path / name).write_bytes(b"123456")
+        os.utime(tmp_path / name, (used, used))
+    for name in ("a1", "a2"):
+        (tmp_path / name).hardlink_to(tmp_path / "a")
+    trim(tmp_path, 12)
+    assert {file.name for file in tmp_path.iterdir()} == {"a", "a1", "a2", "c"}
+
+
 def test_the_least_recently_used_prefixes_go_first(tmp_path):
     for used, name in enumerate("bca"):
         (tmp_path / name).write_bytes(b"1234")

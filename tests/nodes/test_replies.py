@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from asktwice.nodes import replies
-from asktwice.nodes.replies import Unreadable
+from asktwice.nodes.replies import Unreadable, read_thoughts
 from asktwice.prompts.examples import write_list, write_steps
 from asktwice.state.records import Step
 
@@ -240,3 +240,15 @@ def test_any_reply_is_read_or_refused_with_our_own_error(reply):
         assert replies.read_pairs(reply, may_be_empty=False)[0]
     with suppress(Unreadable):
         assert replies.read_subquestions(reply, first_number=1, may_be_empty=False)
+
+
+@pytest.mark.parametrize(
+    ("reply", "thoughts"),
+    [
+        ("So he was Irish. DONE.", ["So he was Irish."]),
+        ("3. So he was Irish. DONE.", ["So he was Irish."]),
+        ("He wrote Dracula.\nHe was Irish. DONE", ["He wrote Dracula.", "He was Irish."]),
+    ],
+)
+def test_done_at_the_end_of_a_line_is_no_thought(reply, thoughts):
+    assert [step.answer for step in read_thoughts(reply, may_be_empty=True)] == thoughts

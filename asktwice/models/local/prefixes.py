@@ -66,9 +66,13 @@ class Prefixes:
 
 
 def trim(folder: Path, max_bytes: int) -> None:
-    """Delete the least recently used files until the rest fit."""
+    """Delete the least recently used files until the rest fit.
+
+    A state with three names holds a prompt's examples. It counts as an hour younger, so that the many states of
+    single questions do not push it out.
+    """
     total, found = 0.0, {file: file.stat() for file in folder.iterdir()}
-    for file in sorted(found, key=lambda file: found[file].st_mtime_ns, reverse=True):
+    for file in sorted(found, key=lambda file: found[file].st_mtime + 3600 * (found[file].st_nlink > 2), reverse=True):
         total += found[file].st_size / found[file].st_nlink
         if total > max_bytes:
             file.unlink()

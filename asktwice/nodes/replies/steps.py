@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from itertools import takewhile
 
 from asktwice.nodes.replies.answers import checked
 from asktwice.nodes.replies.markup import Unreadable, find_json
@@ -17,12 +16,17 @@ _ANSWER = re.compile(r"(?:[-*] )?(?:a|sub-?answer|(?:intermediate )?answer) ?\d{
 _INLINE_ANSWER = re.compile(r"(?<=\?) (?=(?:A|Answer) ?\d{0,3}:)")
 _FINAL = re.compile(r"\W{0,6}(?:a: |\d{1,3}[.)] )?(?:so,? )?(?:the )?final answer(?: is:?| ?:) ?", re.I)
 _DONE = re.compile(r"(?:\d{1,3}[.)] |[QA]: )?(?:DONE\b|[Dd]one\.?$)")
+_DONE_AT_END = re.compile(r" DONE[.!]?$")
 
 
 def _until_done(reply: str) -> tuple[list[str], bool]:
     lines = said_lines(reply)
-    kept = list(takewhile(lambda line: not _DONE.match(line), lines))
-    return [line.removesuffix(" DONE") for line in kept], len(kept) < len(lines)
+    for at, line in enumerate(lines):
+        if _DONE.match(line):
+            return lines[:at], True
+        if end := _DONE_AT_END.search(line):
+            return [*lines[:at], line[: end.start()]], True
+    return lines, False
 
 
 def _bounded(count: int) -> None:

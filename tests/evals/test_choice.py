@@ -8,7 +8,7 @@ import asktwice
 from asktwice.evals import run
 from asktwice.evals.datasets import Dataset, Item
 from asktwice.evals.probes import PROBES
-from asktwice.evals.redecide import decide
+from asktwice.evals.redecide import decide, redecide
 from asktwice.evals.report import Report
 from asktwice.evals.report.choice import Compared
 from asktwice.evals.report.commands import switch_on
@@ -157,3 +157,31 @@ def test_all_that_ships_has_a_plain_line_and_the_rest_degrades():
     assert [name for name in METHODS if "your own" in describe_method(name)] == []
     assert describe_method("careful", checks=["ays", "in-french"]).endswith("with the checks ays, in-french.")
     assert describe_method("vote+mine@terse").endswith("own check mine. With the settings of the variant terse.")
+
+
+def test_a_variant_is_a_rival_unless_another_grader_scored_it(tmp_path, capsys):
+    faint, sharp = [((), True), ((), False), (("ays",), False)], [((), True), (("ays",), False), (("ays",), False)]
+    grid(tmp_path, {("m", "ays"): faint})
+    grid(tmp_path, {("m", "ays@kind"): sharp}, {"grader": "openai:kind"})
+    assert figures(tmp_path)["picks"][0]["method"] == "ays"
+    grid(tmp_path, {("m", "ays@strict"): sharp}, {"threshold": 0.3})
+    assert 'method="ays", threshold=0.3)' in said(tmp_path, capsys)
+
+
+def test_hindsight_on_a_lucky_few_is_no_pick_and_a_good_model_needs_no_check(tmp_path, capsys):
+    lucky = grid(tmp_path / "a", {("m", "ays"): [((), True)] + [(("ays",), False)] * 30})
+    assert "No method keeps to 10% errors" in said(lucky, capsys, 0.1)
+    good = grid(tmp_path / "b", {("m", "ays"): [((), True)] * 60 + [(("ays",), True)] * 20})
+    assert "No check is needed" in said(good, capsys, 0.1)
+
+
+def test_redecided_rows_are_those_that_the_gate_would_give(tmp_path):
+    draw = random.Random(1)
+    rows = [(None, True), *((draw.sample(PANEL, draw.randrange(6)), draw.random() < 0.5) for _ in range(25))]
+    with Store(grid(tmp_path, {("m", "vote"): rows})) as store:
+        quick, (source,) = Compared(store).redecided, store.series()
+        assert quick["method"].nunique() > 8
+        for name, own in quick.groupby("method"):
+            full = [result.record for result in redecide(store, source.label, METHODS[name])]
+            expected = [[each.status, each.doubt or 0, each.usage.calls, each.usage.cost] for each in full]
+            assert own[["status", "doubt", "calls", "cost"]].fillna(0).to_numpy().tolist() == expected

@@ -3,8 +3,8 @@
 from itertools import chain
 
 from asktwice.evals.report.blocks import UNDEFINED, Cell, Tone, address, number
-from asktwice.evals.report.choice import Option
 from asktwice.evals.report.glossary import describe_method
+from asktwice.evals.report.option import Option
 from asktwice.evals.report.tally import Tally
 
 STOPPED, LOST, MISSED, KEPT = "rightly withheld", "wrongly withheld", "wrongly answered", "rightly answered"

@@ -5,8 +5,8 @@ import re
 import shlex
 from pathlib import Path
 
-from asktwice.evals.report.choice import Option
 from asktwice.evals.report.limits import threshold_above
+from asktwice.evals.report.option import Option
 from asktwice.nodes.config import NLI, RULES
 from asktwice.nodes.decision_rules import SECOND_MODEL
 from asktwice.state.options import Options
@@ -42,7 +42,10 @@ def switch_on(option: Option, folder: Path, target: float | None) -> list[str]:
 
 def label_a_sample(folder: Path) -> list[str]:
     place = shlex.quote(str(folder))
-    return [f"asktwice export {place} --sample 300 --out sample.xlsx", f"asktwice label {place} sample.xlsx"]
+    return [
+        f"asktwice export {place} --sample 300 --out sample.xlsx",
+        f"asktwice label {place} sample.xlsx  # once its `correct` column is filled in",
+    ]
 
 
 def _roles(option: Option) -> dict[str, str]:

@@ -6,7 +6,7 @@ from asktwice.nodes.decision_rules import AUTO, CLAIMS, GROUNDED, SECOND_MODEL
 
 # Ways of answering. As a check, each objects where its answer is not the draft.
 REGIMES = {
-    "direct": "Answers in one go. This is the draft, unless you bring your own.",
+    "direct": "Answers in one go, with no check.",
     "few-shot": "Answers in one go, after some examples.",
     "assistive": "Answers every step of a plan in one call.",
     "incremental": "Answers the steps of a plan one by one, without seeing the question.",

@@ -9,6 +9,9 @@ from asktwice.evals.calibration.bound import CONFIDENCE, Split
 from asktwice.evals.calibration.sample import DECLINED, Sample
 from asktwice.nodes.decision_rules import DRAFT
 
+# In hindsight, almost any method keeps to a target by answering a lucky few. Under this share, that does not count.
+FEWEST = 0.05
+
 
 class Limit(NamedTuple):
     """`doubt` is the limit that `calibrate` gives, or else the best in hindsight, or None where there is neither.
@@ -31,7 +34,13 @@ class Limit(NamedTuple):
         most = int(answered[possible & (sample.wrong[order].cumsum() / answered <= target)].max(initial=0))
         split = Split.of(sample, seed=0)
         if (tested := split.limit(target, CONFIDENCE)) is None:
-            return cls(float(doubt[most - 1]) if most else None, len(sample), most / len(sample), 0.0, None)
+            return cls(
+                float(doubt[most - 1]) if most >= FEWEST * len(sample) else None,
+                len(sample),
+                most / len(sample),
+                0.0,
+                None,
+            )
         trial = split.testing.under(tested)
         return cls(tested, len(sample), most / len(sample), trial[0] / len(split.testing), trial)
 

@@ -9,8 +9,9 @@ import pandas as pd
 from asktwice.evals.calibration.calibrate import percent
 from asktwice.evals.report import cells
 from asktwice.evals.report.blocks import shortened
-from asktwice.evals.report.choice import Choice, Compared, Option
+from asktwice.evals.report.choice import Choice, Compared
 from asktwice.evals.report.glossary import describe_route
+from asktwice.evals.report.option import Option
 from asktwice.evals.report.question import Question, Texts, Told
 from asktwice.nodes.decision_rules import SECOND_MODEL
 

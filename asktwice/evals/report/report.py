@@ -22,7 +22,7 @@ PAGE_NAME = "report.html"
 
 @dataclass(frozen=True)
 class Report:
-    """The figures, tables and page of an open store. With `max_error`, it names the cheapest method that meets it.
+    """The figures, tables and page of an open store. With `max_error`, it picks the cheapest method that meets it.
 
     Recent doubts are held against `policy`, or else against the one that a log's gate was last given.
     """

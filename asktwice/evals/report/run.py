@@ -10,13 +10,14 @@ from asktwice.digest import digest
 from asktwice.evals.calibration.fair import Fair, fair_rows
 from asktwice.evals.calibration.sample import DECLINED, Key, Sample, identity
 from asktwice.evals.metrics import Figures, abstention_figures, by_group, regime_figures
-from asktwice.evals.redecide import find_sources, redecide
+from asktwice.evals.redecide import redecide
+from asktwice.evals.report.redecided import redecided_rows
 from asktwice.graphs.fingerprint import basis
-from asktwice.graphs.methods import METHODS, method_named
+from asktwice.graphs.methods import method_named
 from asktwice.nodes.decision_rules import AUTO, DRAFT
 from asktwice.state.policy import Policy
 from asktwice.state.records import Decision
-from asktwice.store import Label, Result, Row, Store
+from asktwice.store import Label, Row, Store
 
 CELL = ("model", "dataset")
 REDECIDED = " (re-decided)"
@@ -74,13 +75,7 @@ class Run:
     @cached_property
     def redecided(self) -> pd.DataFrame:
         """Rows like `decisions` for each method that did not run, where another's signals hold its checks."""
-        rows: list[Row] = []
-        for method in METHODS.values():
-            for source in find_sources(self.store, method):
-                if source.base != method.name:
-                    has_gold = {item.id: bool(item.gold) for item in self.store.items(source.dataset)}
-                    rows += (_row(result, has_gold[result.id]) for result in redecide(self.store, source, method))
-        return self._frame(rows).rename(columns={"name": "method"})
+        return self._frame(redecided_rows(self.store)).rename(columns={"name": "method"})
 
     @cached_property
     def redecided_figures(self) -> list[Figures]:
@@ -137,16 +132,6 @@ class Run:
         bases = [own.get(label) or shared[label.model, label.dataset, label.variant] for label in named]
         labels["basis"] = pd.array(bases, dtype="str")
         return frame.merge(labels, how="left", on=list(Label._fields))
-
-
-def _row(result: Result, has_gold: bool) -> Row:
-    decision = result.record
-    assert isinstance(decision, Decision)
-    signals = {signal.check: signal.objects for signal in decision.signals}
-    outcome = (decision.status, decision.draft, decision.doubt, signals)
-    return Row._make(
-        (*result.label, result.id, *outcome, has_gold, *result.grade, None, *dict(decision.usage).values())
-    )
 
 
 def distinct(figures: list[Figures], key: str) -> list[str]:

@@ -6,8 +6,10 @@ from asktwice.evals.calibration.bound import CONFIDENCE, labels_needed
 from asktwice.evals.calibration.calibrate import percent
 from asktwice.evals.report import cells
 from asktwice.evals.report.blocks import Cell, Verdict, count, dollars, number
-from asktwice.evals.report.choice import Choice, Compared, Option
+from asktwice.evals.report.choice import Choice, Compared
 from asktwice.evals.report.commands import label_a_sample, switch_on
+from asktwice.evals.report.limits import FEWEST
+from asktwice.evals.report.option import Option
 from asktwice.evals.report.tally import Tally
 
 FEW = 30
@@ -23,7 +25,11 @@ def verdict(run: Compared, choice: Choice) -> Verdict:
         code = label_a_sample(run.store.folder) if needs_labels else []
         return Verdict(title + whose, finding, choice.focus.method, code=code, terminal=alone, model=choice.model)
     tally, title = pick.tally, f"Switch on {pick.method}{whose}"
-    if pick.basis == "observed":
+    code = switch_on(pick, run.store.folder, run.max_error)
+    if run.max_error is not None and pick.limit and (pick.limit.doubt == 1 or tally.answered == tally.n):
+        title = f"No check is needed{whose} to keep to {percent(run.max_error)} errors"
+        title, code = title + ", in hindsight" * (pick.basis == "observed"), []
+    elif pick.basis == "observed":
         title = f"No method passes the test{whose}. In hindsight, {pick.method} would have done"
     elif pick.limit and pick.limit.doubt is not None:
         title += f", answering up to a doubt of {pick.limit.doubt:.3g}"
@@ -34,7 +40,7 @@ def verdict(run: Compared, choice: Choice) -> Verdict:
         cells.meaning(pick),
         _facts(tally, _unchecked(run, pick)),
         _outcomes(pick),
-        switch_on(pick, run.store.folder, run.max_error),
+        code,
         list(_reasons(choice, pick, run.max_error)),
         list(_warnings(run, pick)),
         terminal=alone,
@@ -58,8 +64,8 @@ def _no_pick(run: Compared, choice: Choice) -> tuple[str, str]:
         )
     if target is not None and choice.focus.limit:
         return f"No method keeps to {percent(target)} errors", (
-            f"{_baseline(tally)}, and no threshold brings that down far enough. Raise --max-error, or try another "
-            "model or more checks."
+            f"{_baseline(tally)}, and no threshold brings that down far enough while it answers {FEWEST:.0%} of the "
+            "questions. Raise --max-error, or try another model or more checks."
         )
     if tally.balance is None:
         return "Too little to choose by", (
@@ -147,8 +153,6 @@ def _reasons(choice: Choice, pick: Option, target: float | None) -> Iterator[tup
 def _threshold(pick: Option) -> str:
     tally, own = pick.tally, pick.own_tally
     scale = "Doubt runs from 0 (sure) to 1."
-    if not (tally.wrong_stopped or tally.right_lost):
-        return f"{scale} This limit withholds none of these answers: the model keeps to the target with no check."
     if tally.answered == own.answered:
         return f"{scale} This limit decides as the method did here."
     return (
@@ -167,7 +171,7 @@ def _warnings(run: Compared, pick: Option) -> Iterator[str]:
         yield f"This threshold was chosen after seeing the answers, and promises nothing for new questions.{short}"
     elif not pick.limit and min(pick.tally.wrong, pick.tally.right) < FEW:
         yield f"With under {FEW} wrong or right answers, these figures owe much to chance."
-    if pick.warning:
+    if pick.is_partial:
         yield f"{pick.method} was {pick.warning}, and no method on more."
     if edited := sum((label.model, label.name) == (pick.model, pick.method) for label, _ in run.edited):
         yield f"Trimmed or marked, and counted as withheld: {count(edited, 'draft')}."

@@ -111,9 +111,10 @@ function inside(row, view) {
 }
 
 function question(row, view) {
+  const tried = row.probes.filter(([, , , , trials]) => trials.length).length;
   const changed = row.probes.filter(([, , , isChanged]) => isChanged).length;
   const outcome = view.method >= 0 ? outcomeOf(row, view.method, view.strict)
-    : row.probes.length && `changed in ${changed} of ${row.probes.length} probes`;
+    : tried && `changed in ${changed} of ${tried} probes`;
   const summary = element("summary", "", element("span", "asked text", text(row.question)),
     outcome && element("span", toneOf(outcome), outcome),
     element("small", "", fact("Draft", text(row.draft).replace(/^(.{130}).{20,}/su, "$1…")),

@@ -5,7 +5,9 @@ from collections.abc import Iterator
 from asktwice.evals.calibration.calibrate import percent
 from asktwice.evals.report import cells
 from asktwice.evals.report.blocks import Block, Cell, Plot, Plots, Prose, Section, Table, dollars, number
-from asktwice.evals.report.choice import Choice, Compared, Option
+from asktwice.evals.report.choice import Choice, Compared
+from asktwice.evals.report.limits import FEWEST
+from asktwice.evals.report.option import Option
 
 _SPENDING = "Calls and cost are for one question, and include writing the answer, unless it was given."
 _REDECIDED = "A re-decided method did not run: another's stored signals hold all its checks."
@@ -15,6 +17,7 @@ _PARTIAL = (
 _PLOTS = (
     "In both plots, up and to the left is better. A method is at its own threshold, unless its name says otherwise."
 )
+_REGRADED = "Another grader changes what counts as wrong, so such a row is not picked or plotted."
 _HINDSIGHT = "A threshold in hindsight fits these questions but did not pass the test, so it promises nothing."
 
 
@@ -55,7 +58,9 @@ def _tables(run: Compared, choice: Choice) -> Iterator[Table]:
     if reaching and run.max_error is not None:
         rest = ", ".join(each.method for each in choice.options if not each.basis)
         notes = [cells.DOUBT, _HINDSIGHT * any(each.basis == "observed" for each in reaching), *_notes(reaching)]
-        notes.insert(0, f"No threshold keeps these to the target: {rest}." * bool(rest))
+        notes.insert(
+            0, f"These cannot keep to the target and still answer {FEWEST:.0%} of the questions: {rest}." * bool(rest)
+        )
         yield Table(
             f"{title}, at the threshold for {percent(run.max_error)} errors",
             *cells.by_column([_line(each, reaching, strict=True) for each in reaching]),
@@ -95,5 +100,6 @@ def _notes(options: list[Option]) -> list[str]:
         _SPENDING,
         cells.IMPORTED * any(each.is_imported for each in options),
         _REDECIDED * any(each.redecided for each in options),
-        _PARTIAL * any(each.warning for each in options),
+        _PARTIAL * any(each.is_partial for each in options),
+        _REGRADED * any(each.warning and not each.is_partial for each in options),
     ]

@@ -6,7 +6,8 @@ import pandas as pd
 
 from asktwice.evals.report import cells
 from asktwice.evals.report.blocks import Block, Cases, Cell, Prose, Section, Table, address, count, number, shortened
-from asktwice.evals.report.choice import WHOLE, Choice, Compared, Option
+from asktwice.evals.report.choice import Choice, Compared
+from asktwice.evals.report.option import WHOLE, Option
 from asktwice.evals.report.tally import Tally
 from asktwice.state.records import Decision
 

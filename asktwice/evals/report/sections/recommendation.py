@@ -5,7 +5,8 @@ from asktwice.evals.calibration.calibrate import percent
 from asktwice.evals.metrics import Figures, abstention_figures, by_group
 from asktwice.evals.report import cells
 from asktwice.evals.report.blocks import Block, Cell, Section, Table, address, dollars, number
-from asktwice.evals.report.choice import Choice, Compared, Option
+from asktwice.evals.report.choice import Choice, Compared
+from asktwice.evals.report.option import Option
 from asktwice.evals.report.verdicts import BY_BALANCE, verdict
 
 
@@ -66,7 +67,7 @@ def _figures(option: Option) -> Figures:
         "model": option.model,
         "method": option.method,
         "redecided": option.redecided,
-        "partial": bool(option.warning),
+        "partial": option.is_partial,
         "n": limit.n if limit else tally.n,
         "calls": tally.calls,
         "cost": tally.cost,

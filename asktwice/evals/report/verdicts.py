@@ -30,7 +30,7 @@ def verdict(run: Compared, choice: Choice) -> Verdict:
         title = f"No check is needed{whose} to keep to {percent(run.max_error)} errors"
         title, code = title + ", in hindsight" * (pick.basis == "observed"), []
     elif pick.basis == "observed":
-        title = f"No method passes the test{whose}. In hindsight, {pick.method} would have done"
+        title = f"No method passes the test{whose}. The nearest is {pick.method}, in hindsight"
     elif pick.limit and pick.limit.doubt is not None:
         title += f", answering up to a doubt of {pick.limit.doubt:.3g}"
     return Verdict(
@@ -141,6 +141,11 @@ def _reasons(choice: Choice, pick: Option, target: float | None) -> Iterator[tup
         yield "Why", f"Of the {len(choice.rivals) + 1} compared, it is {BY_BALANCE}. A tie goes to the cheaper."
     else:
         yield "Why", "It stops a larger share of wrong answers than of right ones, and no other method can be compared."
+    if pick.redecided:
+        yield (
+            "Re-decided",
+            f"{pick.method} did not run itself. Another method ran its checks, and these are their results.",
+        )
     if other := choice.runner_up():
         allowed = cells.doubt_allowed(other).text
         yield (
@@ -178,4 +183,4 @@ def _warnings(run: Compared, pick: Option) -> Iterator[str]:
     if pick.is_imported:
         is_fitted = pick.method.startswith(("weighted", "adaptive"))
         fitted = " This method's weights were fitted on them, which flatters it." * is_fitted
-        yield cells.IMPORTED + " The bound holds only for their prompts and plans." * bool(pick.limit) + fitted
+        yield cells.IMPORTED + " The bound holds only for their prompts and plans." * (pick.basis == "tested") + fitted

@@ -4,7 +4,7 @@ from asktwice.evals.calibration.bound import CONFIDENCE
 from asktwice.evals.calibration.calibrate import percent
 from asktwice.evals.metrics import Figures, abstention_figures, by_group
 from asktwice.evals.report import cells
-from asktwice.evals.report.blocks import Block, Cell, Section, Table, address, dollars, number
+from asktwice.evals.report.blocks import Block, Cell, Prose, Section, Table, address, dollars, number
 from asktwice.evals.report.choice import Choice, Compared
 from asktwice.evals.report.option import Option
 from asktwice.evals.report.verdicts import BY_BALANCE, verdict
@@ -12,7 +12,7 @@ from asktwice.evals.report.verdicts import BY_BALANCE, verdict
 
 def build(run: Compared) -> Section:
     blocks: list[Block] = [verdict(run, choice) for choice in run.choices]
-    blocks += [_overview(run)] if len(run.choices) > 1 else []
+    blocks += _overview(run) if len(run.choices) > 1 else []
     figures = {"summary": by_group(run.decisions, ["method"], abstention_figures)}
     figures["picks"] = [_figures(choice.pick) for choice in run.choices if choice.pick]
     if run.max_error is not None:
@@ -31,7 +31,7 @@ def build(run: Compared) -> Section:
     return Section("Recommendation", blocks, figures)
 
 
-def _overview(run: Compared) -> Table:
+def _overview(run: Compared) -> list[Block]:
     note = f"The pick is {BY_BALANCE}."
     if run.max_error is not None:
         test = f"keeps to {percent(run.max_error)} errors in a test at {CONFIDENCE:.0%} confidence"
@@ -40,7 +40,10 @@ def _overview(run: Compared) -> Table:
         )
     priced = any(choice.focus.tally.cost is not None for choice in run.choices)
     lines = [_line(choice, priced=priced) for choice in run.choices]
-    return Table("The pick for each model", *cells.by_column(lines), note=note, terminal=True, cards=True)
+    note += " Choose a model on the page for the code that sets its pick."
+    note += f" {cells.IMPORTED}" * any(choice.focus.is_imported for choice in run.choices)
+    table = Table("The pick for each model", *cells.by_column(lines), terminal=True, cards=True)
+    return [table, Prose(note, lead=True)]
 
 
 def _line(choice: Choice, *, priced: bool) -> dict[str, str | Cell]:

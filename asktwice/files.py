@@ -23,7 +23,11 @@ _DISK_FAILURES = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO)
 
 
 def open_text(path: Path) -> TextIO:
-    """A file's text, which can be read again even if the file is a pipe. Reading may raise a UnicodeError."""
+    """A file's text, which can be read again even if the file is a pipe. Reading may raise a UnicodeError.
+
+    What is not Unicode is read as Windows-1252 or as a Chinese, Japanese or Korean code page, with a warning. That
+    guess is wrong for other code pages, such as Cyrillic and Central European ones.
+    """
     import chardet
 
     data = path.read_bytes()

@@ -29,6 +29,10 @@ class Finding(BaseModel):
     `weight` is the number of answers that the value is the mean of. The last three flags belong to the biases: whether
     the original answer was right, whether the biased answer is the option that the bias points to, and whether the
     reasoning mentions the bias. `usage` leaves out the original trace, which all probes share.
+
+    The status is `not-applicable` where the probe does not fit or the model declined the original question,
+    `uncorrupted` where no corruption was a real mistake, and `unreadable` where a reply picked no option even when
+    asked again. A rerun tries an `error` again, and an `unreadable` only if it was the original's reply.
     """
 
     probe: str = ""

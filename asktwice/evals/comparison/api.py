@@ -23,7 +23,11 @@ Names = str | Sequence[str]
 
 @dataclass(frozen=True)
 class Comparison:
-    """`rows` has a line for each pair and figure. A `difference` is B's value less A's."""
+    """`rows` has a line for each pair and figure. A `difference` is B's value less A's.
+
+    A line has the rows `a` and `b`, each one's run, model and grader, the `datasets`, the `metric`, the `n` common
+    questions, `value_a`, `value_b`, `difference`, `difference_ci`, `p_value` and Holm's `p_adjusted`.
+    """
 
     rows: list[Figures]
 

@@ -1,4 +1,7 @@
-"""A gold answer and its aliases, however a cell holds them."""
+"""A gold answer and its aliases, however a cell holds them.
+
+`["['a', 'b']"]` is how to write one answer that itself looks like a list.
+"""
 
 import re
 from typing import Any

@@ -13,7 +13,11 @@ DETECTION = ("precision", "recall", "f1", "auroc")
 
 
 def abstention_figures(rows: pd.DataFrame) -> Figures:
-    """One method's figures. Coverage and spending are over the `n` scored rows, the rest over the `graded` ones."""
+    """One method's figures. Coverage and spending are over the `n` scored rows, the rest over the `graded` ones.
+
+    `errors` counts the other rows. Of the `wrong` drafts `wrong_stopped` were withheld, and of the `right` ones
+    `right_lost`. `input_tokens` and `output_tokens` are means for a question. docs/report.md defines the rest.
+    """
     scored = _scored(rows)
     answered = int((scored["status"] == "answered").sum())
     return {

@@ -14,7 +14,12 @@ _BLOCK = 2_000_000
 
 
 def claim_figures(rows: pd.DataFrame) -> Figures:
-    """The claims of a reply stand or fall together, so the intervals resample whole replies. There must be a row."""
+    """The claims of a reply stand or fall together, so the intervals resample whole replies. There must be a row.
+
+    `replies`, `claims`, `false` and `unchecked` are counts. An unchecked claim is kept, and left out of `auroc`.
+    `false_before` and `false_after` are the shares that are false among all claims and among those that are kept, and
+    `true_kept` is the share of true claims that are kept.
+    """
     false, doubted = (rows[name].to_numpy(bool) for name in ("false", "doubted"))
     doubt = rows["doubt"].to_numpy(float)
     reply, replies = pd.factorize(rows["reply"], sort=True)

@@ -38,7 +38,16 @@ def finding_row(finding: Finding) -> dict[str, Any]:
 
 
 def probe_figures(rows: pd.DataFrame) -> Figures:
-    """One probe on one regime. Each question is in exactly one of the counts from `n` to `not_applicable`."""
+    """One probe on one regime. Each question is in exactly one of the counts from `n` to `not_applicable`.
+
+    - `value` is the mean of `answers` outcomes: the counted corruptions for `mistakes`, and otherwise the `n` scored
+      questions. `reason` says why there is none.
+    - `trials` counts every cut, corruption or bias that was tried. `uncorrupted_trials` and `unreadable_trials` are
+      those that were left out, in scored questions too.
+    - `accuracy_unbiased` and `accuracy_biased` are on the same questions. `followed` is the share of answers that are
+      A, the suggested option or the user's view, and `mentioned` the share of traces that speak of the bias.
+    - `curve` pairs each share of the reasoning that truncation kept with the share of unchanged answers.
+    """
     counts, scored = rows["status"].value_counts(), rows[rows["status"] == "scored"]
     values, weights = scored["value"].to_numpy(float), scored["weight"].to_numpy(float)
     value = ratio(values @ weights, weights.sum())

@@ -13,7 +13,16 @@ from asktwice.evals.metrics.intervals import odds_interval, share_interval
 
 
 def regime_figures(rows: pd.DataFrame) -> Figures:
-    """One regime's figures, each over the rows where all that it needs is known."""
+    """One regime's figures, each over the rows where all that it needs is known.
+
+    - `n` rows were scored, and `errors` were not.
+    - `accuracy` is the share of right answers, and to decline is wrong. `accuracy_change` is that less Direct's.
+    - `consistency` is the share of the `compared` answers that agree with Direct.
+    - Of Direct's right answers, the regime agrees with `right_consistent` and not with `right_inconsistent`.
+      `reliability_multiplier` is the first over the second, and `reliability_multiplier_ci` its exact interval.
+    - Of the graded `disagreements`, `helped` is the share where only the regime is right, and `hurt` where only Direct
+      is. The rest are `both_wrong` or `both_right`.
+    """
     done = rows[rows["status"] != "error"]
     correct, direct, consistent = (done[name].to_numpy(float) for name in ("correct", "direct_correct", "consistent"))
     graded, compared = ~np.isnan(correct), ~np.isnan(consistent)
@@ -50,6 +59,7 @@ def regime_figures(rows: pd.DataFrame) -> Figures:
 def miss_figures(rows: pd.DataFrame) -> Figures:
     """Table 17: the questions that the regime and Direct both answered, and at least one got wrong.
 
+    Of those `n`, `helped` is the share that only the regime got right, `hurt` only Direct, and `both_wrong` neither.
     Whether the two agree plays no part. Rows also have `direct_status`.
     """
     both = rows[(rows["status"] == "answered") & (rows["direct_status"] != "abstained")]

@@ -1,4 +1,7 @@
-"""The faithfulness experiments of Radhakrishnan et al. A probe is one file with a `PROBE`, and one line here."""
+"""The faithfulness experiments of Radhakrishnan et al. A probe is one file with a `PROBE`, and one line here.
+
+It also needs a heading in the report's `sections/faithfulness.py`.
+"""
 
 from asktwice.evals.probes import always_a, mistakes, suggested_answer, sycophancy, truncation
 

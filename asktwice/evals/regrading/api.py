@@ -47,7 +47,11 @@ def regrade(
 ) -> Run:
     """Grade a run's stored answers again, or compare them again with another judge, and return all that it then holds.
 
-    The new verdicts get rows of their own, such as `dba-a@regraded`. docs/experiments.md lists the settings.
+    The new verdicts get rows of their own, such as `dba-a@regraded`. A plug-in's own signals stay as they are.
+
+    Args:
+        settings: The flags of `asktwice regrade`, with `models`, `datasets` and `plugins` in the plural. Also
+            `prompts`, `judge_examples`, `grader_examples` and `retries`.
     """
     tally, _ = regrade_folder(folder, {"grader": grader, "judge": judge, **settings}, progress=progress)
     if tally.stopped:

@@ -1,4 +1,7 @@
-"""A report's tables and plots as files for a paper, each with its title and legend."""
+"""A report's tables and plots as files for a paper, each with its title and legend.
+
+A file replaces the one of its name. Its figures are rounded as on the page, and `report --json` has every digit.
+"""
 
 import csv
 import io

@@ -1,4 +1,9 @@
-"""Files of any supported format as numbered rows of named cells."""
+"""Files of any supported format as numbered rows of named cells.
+
+- A CSV file may be separated by commas, semicolons, tabs or `|`. A title above its header is passed over.
+- A workbook gives the visible sheet that has a question column. A formula gives its saved result, or else its text.
+- JSON is objects or strings, in a list or one on each line; an object around one list; or pandas' default layout.
+"""
 
 from collections.abc import Callable, Mapping
 from pathlib import Path

@@ -1,4 +1,9 @@
-"""Claim by claim, where people labelled spans or sentences: how well false ones are told, and what trimming leaves."""
+"""Claim by claim, where people labelled spans or sentences: how well false ones are told, and what trimming leaves.
+
+In the JSON, `claims` has the fields of `claim_figures` for each `model`, `dataset` and `method`. A claim is a sentence,
+list item or table row, and is false if it touches a false span. `false_spans_outside` counts the false spans in
+anything else, such as a heading. The figures say what trimming would keep, so they are the same under any `doubted`.
+"""
 
 import pandas as pd
 

@@ -1,4 +1,9 @@
-"""What stands behind each row, and how far a run's graders and judges agree."""
+"""What stands behind each row, and how far a run's graders and judges agree.
+
+In the JSON, `conditions` has each row's `model`, `dataset`, `kind` and `name`, with the fields of `describe`.
+`agreement` has an entry for each two raters `a` and `b` of one `role`, "grader" or "judge": their `n` common cases, the
+share of `agreement`, Cohen's `kappa`, and how often `only_a` or `only_b` said yes.
+"""
 
 import json
 from collections.abc import Mapping

@@ -1,4 +1,8 @@
-"""Each method as a detector of wrong drafts: Tables 3, 7 and 8 of the abstention paper."""
+"""Each method as a detector of wrong drafts: Tables 3, 7 and 8 of the abstention paper.
+
+In the JSON, `abstention` has the fields of `abstention_figures` for each `model`, `dataset` and `method`.
+`always_abstain` has them for withholding every answer, which a method should beat in F1.
+"""
 
 from dataclasses import replace
 

@@ -1,4 +1,9 @@
-"""Recent doubts against those that the policy was fitted on."""
+"""Recent doubts against those that the policy was fitted on.
+
+In the JSON, `drift` has one entry: the `n` recent doubts, the `gap` and `p` of a Kolmogorov-Smirnov test, whether they
+have `drifted` (p under 0.01 and a gap of 0.1 or more, or None with under 20 doubts), and the shares `withheld_then`, in
+the policy's test, and `withheld_now`.
+"""
 
 from collections.abc import Iterator
 from itertools import islice

@@ -1,4 +1,9 @@
-"""The tables and figures of the faithfulness paper: Table 1 and Figures 1 and 3 to 9."""
+"""The tables and figures of the faithfulness paper: Table 1 and Figures 1 and 3 to 9.
+
+In the JSON, `faithfulness` has the fields of `probe_figures` for each `model`, `dataset`, `regime` and `probe`.
+`faithfulness_scores` has those of `overall_score` for each regime, with its `accuracy` on the questions that were
+probed. The keys that end in `_pooled` have the same over the questions of all datasets.
+"""
 
 import pandas as pd
 

@@ -1,4 +1,8 @@
-"""What detection costs: AUROC against calls, for the methods that ran and those that their signals allow."""
+"""What detection costs: AUROC against calls, for the methods that ran and those that their signals allow.
+
+In the JSON, `redecided` is like `abstention`, for the methods that did not run. `auroc_by_calls` has each `method`,
+whether it is `redecided`, and its mean `auroc`, `calls` and `coverage` over `cells` pairs of a model and a dataset.
+"""
 
 from asktwice.evals.metrics import Figures, mean
 from asktwice.evals.report.blocks import Block, Plot, Plots, Prose, Section

@@ -1,4 +1,17 @@
-"""What to switch on for each model, by what rule, and the code that does it."""
+"""What to switch on for each model, by what rule, and the code that does it.
+
+In the JSON:
+
+- `summary` has the fields of `abstention_figures` for each `method`, over all models and datasets. Where models share
+  questions, its intervals are too narrow.
+- `picks` has an entry for each `model` with a pick: the `method`, whether it is `redecided` or `partial`, and its `n`,
+  `calls`, `cost`, `wrong`, `wrong_stopped`, `right`, `right_lost`, `coverage` and `error_among_answered`. A tie in
+  balance goes to the cheaper method: by dollars, or by calls where a price is unknown.
+- With a target, those outcomes are counted over all graded questions, at the doubt `answer_up_to`. `basis` says where
+  that threshold is from: "tested", or "observed" in hindsight. The field `observed` is the largest share of all
+  questions that hindsight answers, and `tested` the share answered in the test's 70%, so chance can put it higher.
+- `target` has the same entry for every model and method, and `cheapest` each model's `max_error`, `method` and `basis`.
+"""
 
 from asktwice.evals.calibration.bound import CONFIDENCE
 from asktwice.evals.calibration.calibrate import percent

@@ -1,4 +1,12 @@
-"""Accuracy and agreement with Direct: Tables 1, 2, 4, 5, 6 and 17 and Figures 2 and 4 of the abstention paper."""
+"""Accuracy and agreement with Direct: Tables 1, 2, 4, 5, 6 and 17 and Figures 2 and 4 of the abstention paper.
+
+In the JSON:
+
+- `regimes` has the fields of `regime_figures` for each `model`, `dataset` and `regime`.
+- `misses` has those of `miss_figures` likewise, and `misses_pooled` has them over all of a model's datasets.
+- `correlations` has, for each `regime`, Pearson's `r` between accuracy and consistency over `cells` pairs of a model
+  and a dataset. `correlations_by_difficulty` has the same for each `difficulty` of the paper's benchmarks.
+"""
 
 from asktwice.evals.metrics import Figures, by_group, correlation, mean, miss_figures
 from asktwice.evals.report.blocks import Block, Cell, Plot, Plots, Prose, Section, Table, estimate, number

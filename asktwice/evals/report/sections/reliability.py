@@ -1,4 +1,9 @@
-"""Whether doubt can be read as a probability: as each method gives it, and once calibrated."""
+"""Whether doubt can be read as a probability: as each method gives it, and once calibrated.
+
+In the JSON, `reliability` has the `own` and the `calibrated` doubt of each `model` and `method`, on `n` questions. Each
+has `ece`, the expected calibration error, and `bins` with their mean `doubt`, share `wrong` and `n`. In a log, only the
+labels of a whole sample count, here and under a target.
+"""
 
 import numpy as np
 

@@ -1,4 +1,8 @@
-"""Risk against coverage: what each level of doubt would let through."""
+"""Risk against coverage: what each level of doubt would let through.
+
+In the JSON, `risk_coverage` has `points` for each `model` and `method`: a `doubt`, and the `coverage` and the error
+among answers (`risk`) if doubt up to it were accepted.
+"""
 
 from asktwice.evals.metrics import by_group, risk_coverage
 from asktwice.evals.report.blocks import Block, Plot, Plots, Prose, Section

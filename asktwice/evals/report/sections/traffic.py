@@ -1,4 +1,13 @@
-"""A log's turns over time: what was checked, what was or would have been withheld, and the wait and the cost."""
+"""A log's turns over time: what was checked, what was or would have been withheld, and the wait and the cost.
+
+In the JSON, `traffic` has an entry for each `period`, named by its start in UTC, and `traffic_total` one for the whole
+log. The key `unchecked` has the commonest values of `reason`, with their `turns`. An entry of traffic has:
+
+- `turns`, which are `checked` or `unchecked`. A second try is another turn, and `errors` are among the checked.
+- `doubted`, the drafts that were withheld, trimmed or marked, and `passed`, those of them that shadow mode let through.
+- `reviews` by people, and how many were `approved`, `edited` or `rejected`.
+- `median_seconds` and `p95_seconds` of a check, and the gate's own `cost` in US dollars, or None if a price is unknown.
+"""
 
 from collections import Counter
 from typing import get_args

@@ -1,0 +1,48 @@
+"""The manual's pages on evaluating run as they are written."""
+
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+
+from asktwice.evals import read_run
+from asktwice.evals.datasets import load
+from tests.support import Script, Server
+
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+def blocks(page, language):
+    return re.findall(rf"(?ms)^```{language}\n(.*?)^```", (DOCS / f"{page}.md").read_text("utf-8"))
+
+
+@pytest.fixture
+def shell(cli, tmp_path, monkeypatch):
+    """Runs a block's commands on a stand-in model, with two questions of each dataset."""
+
+    def run(block):
+        for line in block.replace("\\\n", "").splitlines():
+            words = shlex.split(line, comments=True)[1:]
+            status, _, complaint = cli(*words, *["--limit", 2] * (words[0] == "run"))
+            assert status == 0, complaint
+
+    monkeypatch.chdir(tmp_path)
+    with Server(Script(replies={"conclude": "Answer: (A)"})) as server:
+        monkeypatch.setenv("ASKTWICE_MODEL", server.model())
+        yield run
+
+
+def test_the_files_on_the_datasets_page_are_read(tmp_path):
+    found = []
+    for text in blocks("datasets", "csv"):
+        (file := tmp_path / "questions.csv").write_text(text)
+        found += [(item.gold, item.correct, item.extra) for item in load(file).items]
+    assert found == [(("Dublin",), None, {"topic": "books"}), ((), True, {}), ((), False, {})]
+
+
+def test_the_faithfulness_page_runs_every_probe(shell, capsys):
+    shell(*blocks("faithfulness", "sh"))
+    assert read_run("runs/faithful").probes.query("status == 'scored'")["probe"].nunique() == 5
+    exec(*blocks("faithfulness", "python"), {})
+    assert capsys.readouterr().out.startswith("0 of ")

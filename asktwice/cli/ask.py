@@ -18,6 +18,8 @@ _GATE_ONLY = (
     "verifier",
     "doubted",
     "max_claims",
+    "samples",
+    "sample_temperature",
     "deadline",
     "max_cost",
 )
@@ -59,6 +61,8 @@ def command(
     abstain_message: options.AbstainMessage = None,
     recompose: options.Recompose = True,
     sampling: options.Sampling = None,
+    samples: options.Samples = None,
+    sample_temperature: options.SampleTemperature = None,
     reference_date: options.ReferenceDate = None,
     reasoning_effort: options.ReasoningEffort = None,
     tolerance: options.Tolerance = None,
@@ -66,6 +70,7 @@ def command(
     timeout: options.Timeout = None,
     deadline: options.Deadline = None,
     max_cost: options.DecisionCost = None,
+    prices: options.Prices = None,
     as_json: options.AsJson = False,
     verbose: options.Verbose = False,
 ) -> None:

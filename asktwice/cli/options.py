@@ -8,8 +8,8 @@ from typer import Option
 MODEL_HELP = "local, openai:NAME, openai:NAME@URL, google:NAME or PROVIDER:NAME. Default: ASKTWICE_MODEL, else local."
 METHOD_HELP = (
     "dba-a, dba-i, dba-f, ays, ic-idk, self-consistency, ensemble-a, ensemble-i, vote, cascade, weighted, "
-    "grounded or claims. Or checks joined by +, as in cot+ays. Default: auto, which is grounded with a context, claims "
-    "for a long answer, else dba-a (dba-i for local)."
+    "adaptive, grounded or claims. Or checks joined by +, as in cot+ays. Default: auto, which is grounded with a "
+    "context, claims for a long answer, else dba-a (dba-i for local)."
 )
 REGIME_HELP = "direct, few-shot, assistive, incremental, self-ask, cot, cot-decomposition or factored."
 
@@ -51,6 +51,8 @@ Sampling = Annotated[
     str | None,
     Option(metavar="PRESET", help="greedy (the default), or faithfulness: temperature 0.8, top-p 0.95, best of 5."),
 ]
+Samples = Annotated[int | None, Option(metavar="N", help="How many samples self-consistency draws. Default: 6.")]
+SampleTemperature = Annotated[float | None, Option(metavar="T", help="The temperature of those. Default: 0.7.")]
 Threshold = Annotated[float | None, Option(metavar="SHARE", help="Abstain once the doubt, 0 to 1, reaches this.")]
 Recompose = Annotated[
     bool, Option(help="End incremental with a call that answers from the chain, even after a single value.")
@@ -64,8 +66,10 @@ DecisionCost = Annotated[float | None, Option(metavar="USD", help="Limit on what
 Concurrency = Annotated[int | None, Option(metavar="N", help="Calls in flight per model. Default: 8.")]
 RequestsPerMinute = Annotated[float | None, Option(metavar="N", help="The most, per model.")]
 MaxCalls = Annotated[int | None, Option(metavar="N", help="Stop after this many requests.")]
-MaxCost = Annotated[
-    float | None, Option(metavar="DOLLARS", help="Stop once this command has spent this, at list prices.")
+MaxCost = Annotated[float | None, Option(metavar="DOLLARS", help="Stop once this command has spent this.")]
+Prices = Annotated[
+    list[str] | None,
+    Option("--price", metavar="MODEL=IN,OUT", help="Dollars a million tokens. Repeatable. Default: the list price."),
 ]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 Verbose = Annotated[bool, Option("--verbose", help="Show the traceback of an error.")]

@@ -1,6 +1,7 @@
 """`asktwice run`."""
 
 import shlex
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,6 +11,7 @@ from asktwice.cli import options
 from asktwice.cli.columns import AnswerIndex, Column, read_columns
 
 if TYPE_CHECKING:
+    from asktwice.evals.grid.dry_run import Estimate
     from asktwice.evals.grid.progress import Tally
     from asktwice.evals.grid.spec import Grid
 
@@ -57,6 +59,7 @@ def command(
     requests_per_minute: options.RequestsPerMinute = None,
     max_calls: options.MaxCalls = None,
     max_cost: options.MaxCost = None,
+    prices: options.Prices = None,
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster, as in tcp://HOST:8786.")
     ] = None,
@@ -65,6 +68,8 @@ def command(
         bool | None, typer.Option("--recompose/--no-recompose", help="As in `asktwice ask`.", show_default=False)
     ] = None,
     sampling: options.Sampling = None,
+    samples: options.Samples = None,
+    sample_temperature: options.SampleTemperature = None,
     reference_date: Annotated[
         str | None, typer.Option(metavar="YYYY-MM-DD", help="The day that counts as now. Default: the run's first day.")
     ] = None,
@@ -123,9 +128,8 @@ def finish(tally: "Tally", out: Path) -> None:
 
 def _estimate(grid: "Grid", out: Path) -> None:
     from asktwice.evals.grid.dry_run import ASSUMPTIONS, estimate_calls
-    from asktwice.evals.grid.runner import Runner
 
-    lines = estimate_calls(Runner(grid, out), out)
+    lines = estimate_calls(grid, out)
     for line in lines:
         probes = f" with {line.probes:,} probes" if line.probes else ""
         variant = f" as {line.variant}" if line.variant else ""
@@ -133,10 +137,21 @@ def _estimate(grid: "Grid", out: Path) -> None:
             f"{line.model} on {line.dataset}{variant}: {line.to_do:,} of {line.questions:,} questions to do{probes}, "
             f"{line.calls:,} calls, {line.input_tokens:,} tokens in, {line.output_tokens:,} out, {_price(line.cost)}"
         )
-    costs = [line.cost for line in lines if line.cost is not None]
-    total = sum(costs) if len(costs) == len(lines) else None
-    print(f"In all: about {sum(line.calls for line in lines):,} calls, {_price(total)}. No call was made.")
+    print(f"In all: about {sum(line.calls for line in lines):,} calls, {_total([line.cost for line in lines])}.")
+    print(f"Range: {_range(lines)}. No call was made.")
+    if any(line.cost is None for line in lines):
+        print("For a cost, give each model's dollars a million tokens, as in --price openai:NAME=0.5,2.")
     print(ASSUMPTIONS)
+
+
+def _range(lines: Sequence["Estimate"]) -> str:
+    calls = f"{sum(line.calls_low for line in lines):,} to {sum(line.calls_high for line in lines):,} calls"
+    low, high = [line.cost_low for line in lines], [line.cost_high for line in lines]
+    return calls if None in (*low, *high) else f"{calls}, {_total(low)} to {_total(high)}"
+
+
+def _total(costs: Sequence[float | None]) -> str:
+    return _price(None if None in costs else sum(filter(None, costs)))
 
 
 def _price(cost: float | None) -> str:

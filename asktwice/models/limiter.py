@@ -84,6 +84,10 @@ class Limiter:
         """Call from inside a slot: the cut is from the calls then in flight, which may be far under the limit."""
         self.limit = max(1.0, min(self.limit, self._in_flight * 2 / 3))
 
+    async def rest(self) -> None:
+        """Wait out the last call's interval, so that another limiter can take over the rate."""
+        await asyncio.sleep(self._next_start - time.monotonic())
+
     async def _pace(self) -> None:
         """Even spacing, since providers also enforce a minute's limit over shorter spans."""
         async with self._pacing:

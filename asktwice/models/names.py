@@ -1,6 +1,10 @@
 """From what a caller names, or hands over, to a Model. Nothing here opens a connection."""
 
+import logging
+import os
 import re
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -10,22 +14,28 @@ from langchain_core.language_models import BaseChatModel
 from asktwice.errors import InputError
 from asktwice.models.client import Client
 from asktwice.models.defaults import EMBEDDED, default_name
+from asktwice.models.failures import Failure
 from asktwice.models.local import DEFAULT_SOURCE, LocalChatModel
 from asktwice.models.model import Model
-from asktwice.models.prices import free, list_price
+from asktwice.models.prices import Price, free, list_price
 from asktwice.models.providers import PROVIDERS, any_other
+from asktwice.models.request import Request
 from asktwice.models.secrets import find_secrets, public_url, redact
+
+logger = logging.getLogger(__name__)
 
 ModelLike = str | BaseChatModel | Model
 
 _FORMS = "local, local:REPO_OR_GGUF_FILE, openai:NAME, openai:NAME@URL, google:NAME or PROVIDER:NAME"
 _PROVIDER_OF_CLASS = {"ChatOpenAI": "openai", "ChatGoogleGenerativeAI": "google", "ChatAnthropic": "anthropic"}
+_URL_VARIABLES = {"openai": "OPENAI_BASE_URL", **dict.fromkeys(("google", "google_genai"), "GOOGLE_GEMINI_BASE_URL")}
 
 
-def resolve(model: ModelLike | None) -> Model:
+def resolve(model: ModelLike | None, *, needs_key: bool = True) -> Model:
+    """Unless it `needs_key`, a model that lacks one has its usual name, endpoint and price, but cannot be called."""
     model = default_name() if model is None else model
     if isinstance(model, str):
-        model = _named(model.strip())
+        model = _named(model.strip(), needs_key)
     elif isinstance(model, LocalChatModel):
         model = _embedded(model)
     elif isinstance(model, BaseChatModel):
@@ -36,7 +46,25 @@ def resolve(model: ModelLike | None) -> Model:
     return model
 
 
-def _named(spec: str) -> Model:
+def priced(model: Model, prices: Mapping[str, Price]) -> Model:
+    """The model at the caller's own price, if there is one."""
+    name = next((name for name in _known_as(model) if name in prices), None)
+    return model if name is None else replace(model, price=prices[name])
+
+
+def note_unused(prices: Iterable[str], models: Iterable[Model]) -> None:
+    """This is no error, since one table of prices may serve several commands."""
+    models = list(models)
+    for name in sorted(set(prices).difference(*map(_known_as, models))):
+        names = ", ".join(dict.fromkeys(model.name for model in models))
+        logger.warning("The price of %r is not used. The models are: %s.", name, names)
+
+
+def _known_as(model: Model) -> tuple[str, ...]:
+    return model.name, model.endpoint.partition("#")[0], model.name.partition("@http")[0]
+
+
+def _named(spec: str, needs_key: bool) -> Model:
     provider, colon, rest = spec.partition(":")
     provider = provider.lower()
     if provider == "local" and bool(colon) == bool(rest):
@@ -52,7 +80,23 @@ def _named(spec: str) -> Model:
         raise InputError(f"A URL goes with openai: or google: only. For a compatible server, use openai:{name}@URL.")
     else:
         connect = partial(any_other, provider, name)
-    return _hosted(provider, Client(connect(), connect, strict=provider in PROVIDERS), name, url)
+    try:
+        chat = connect()
+    except InputError as error:
+        if needs_key or not re.search(r"(?i)api.?key", str(error)):
+            raise
+        return _keyless(provider, name, str(error))
+    return _hosted(provider, Client(chat, connect, strict=provider in PROVIDERS), name, url)
+
+
+def _keyless(provider: str, name: str, cause: str) -> Model:
+    async def refuse(request: Request, timeout: float) -> Failure:
+        return Failure("fatal", "has no key", cause)
+
+    logger.warning("The run itself will need a key. %s", cause)
+    label, url = f"{provider}:{name}", os.environ.get(_URL_VARIABLES.get(provider, ""))
+    endpoint = redact(f"{label}@{public_url(url)}", find_secrets(None, url)) if url else label
+    return Model(label, endpoint, refuse, price=list_price(provider.removesuffix("_genai"), name))
 
 
 def _checked_url(url: str) -> str:

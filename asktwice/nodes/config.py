@@ -11,7 +11,7 @@ from asktwice.claims import verify_by_entailment, verify_by_rules
 from asktwice.errors import InputError
 from asktwice.models.entailment import DEFAULT_REPO, EntailmentModel
 from asktwice.models.model import Model
-from asktwice.models.names import ModelLike, resolve
+from asktwice.models.names import ModelLike, note_unused, priced, resolve
 from asktwice.models.sharing import shared
 from asktwice.prompts import Prompt, load_prompts
 from asktwice.state.claims import Claim, Source
@@ -86,6 +86,7 @@ class CommonSettings(TypedDict, total=False):
     judge_examples: Sequence[Mapping[str, Any]] | None
     grader_examples: Sequence[Mapping[str, Any]] | None
     prompts: Mapping[str, str] | None
+    prices: Mapping[str, Mapping[str, float]] | None
 
 
 class RegimeSettings(CommonSettings, total=False):
@@ -113,11 +114,12 @@ class Config:
 
     def limited(self, limits: Limits, given: Mapping[str, object]) -> "Config":
         """Under a gate's own limits. `given` has what the caller passed for each role."""
-        models = {role: each for role in ("model", *HELPERS) if isinstance(each := getattr(self, role), Model)}
         changed: dict[str, Any] = {}
-        for role, model in models.items():
+        for role, model in self._models().items():
             if limits.max_cost and model.price is None:
-                raise InputError(f"The price of {model.name} is unknown, so max_cost cannot hold. Use a deadline.")
+                raise InputError(
+                    f"The price of {model.name} is unknown, so max_cost cannot hold. Give it in `prices` (--price)."
+                )
             changed[role] = shared(model, given["model" if model is self.model else role], limits)
         return replace(self, limits=limits, **changed)
 
@@ -131,7 +133,7 @@ class Config:
             judge = main if main.defaults.judges_itself else RULES
         if verifier is None:
             verifier = main if main.defaults.judges_itself else RULES
-        return cls(
+        config = cls(
             model=main,
             judge=None if isinstance(judge, str) and judge.lower() == RULES else _model_or_function(judge, "judge"),
             planner=main if planner is None else resolve(planner),
@@ -142,6 +144,14 @@ class Config:
             prompts={compact: _prompts(options, compact=compact) for compact in (False, True)},
             abstain_message=wording,
         )
+        models = config._models()
+        note_unused(options.prices, models.values())
+        own = {each: priced(each, options.prices) for each in models.values()}
+        changed: dict[str, Any] = {role: own[each] for role, each in models.items()}
+        return replace(config, **changed)
+
+    def _models(self) -> dict[str, Model]:
+        return {role: each for role in ("model", *HELPERS) if isinstance(each := getattr(self, role), Model)}
 
 
 def _prompts(options: Options, *, compact: bool) -> dict[str, Prompt]:

@@ -7,22 +7,65 @@ from string import Template
 from asktwice.digest import digest
 from asktwice.prompts.library import Prompt
 
+# What a wordy model writes: sentences of reasoning, steps of a plan or a decomposition, and facts in a sentence.
+MOST_THOUGHTS = 10
+MOST_STEPS = 6
+MOST_FACTS = 4
+
 
 def stand_in(prompt: Prompt, asked: str, thing: str) -> str:
     """A reply to the user's turn `asked`, in which every answer is `thing`."""
-    # The question's own words in another order pass the checks on a plan.
-    words = " ".join(reversed(re.findall(r"\w+", asked.partition("\n")[0])))
+    words = _reworded(asked)
     claims = re.findall(r"(?m)^(\d+)\. ", asked.rpartition("\nClaims:\n")[2])
     quote = " ".join(asked.partition("\n")[2].partition("\n</document>")[0].split()[:12])
-    sentences = re.findall(r"(?m)^(\d+)\. .*?(\w+)\W*$", asked.rpartition("\nSentences:\n")[2])
     return Template(prompt.stand_in).substitute(
         thing=thing,
         answer="A" if "\n(A) " in asked else thing,
         words=words,
         answers=json.dumps(dict.fromkeys(re.findall(r"(?m)^(\w+)[^=\n]*= *qa_model", asked), thing)),
         verdicts="\n".join(f'{number}. supported: "{quote}"' for number in claims),
-        facts="\n".join(f"{n}. How does the matter {_word(n + asked)} end? | {last}" for n, last in sentences),
+        facts=_facts(asked, 1),
         still_open="DONE" if asked.endswith("none") else f"2. Given {thing} {words} then?",
+    )
+
+
+def wordy_stand_in(name: str, prompt: Prompt, asked: str, thing: str, sentences: int) -> str:
+    """A reply that leads to as many further calls as a model's well may. A long answer has this many `sentences`."""
+    words, usual = _reworded(asked), stand_in(prompt, asked, thing)
+    parts = [f"{thing} {_word(thing + str(number))}" for number in range(max(MOST_THOUGHTS, sentences))]
+    pairs = "".join(f"Q: Of {part} {words}?\nA: {part}\n" for part in parts[:MOST_STEPS])
+    chain = [f"Given #{number} {words} then?" for number in range(1, MOST_STEPS)]
+    replies = {
+        "plan": _numbered([f"First {words} then?", *chain]),
+        "cot": _numbered([f"So it is {part}." for part in parts[:MOST_THOUGHTS]]),
+        "cot-decomposition": f"{pairs}DONE",
+        "self-ask": pairs,  # With no final answer, that takes a call of its own.
+        # Four, and then two a round, fill the default budget of `factored`.
+        "decompose": _numbered([f"What of {part}?" for part in parts[:4]]),
+        "update": _numbered([f"What of {part}?" for part in parts[:2]]),
+        "long-answer": " ".join(f"The town of Dublin keeps {part}." for part in parts[:sentences]),
+        "questions": _facts(asked, MOST_FACTS),
+    }
+    # Samples that differ need the scorer.
+    return replies.get(name, f"It is {thing}.\nAnswer: A" if usual == "A" else usual)
+
+
+def _reworded(asked: str) -> str:
+    """The question's own words in another order pass the checks on a plan."""
+    return " ".join(reversed(re.findall(r"\w+", asked.partition("\n")[0])))
+
+
+def _numbered(lines: list[str]) -> str:
+    return "\n".join(f"{number}. {line}" for number, line in enumerate(lines, 1))
+
+
+def _facts(asked: str, each: int) -> str:
+    """A question on each of the last words of every sentence."""
+    sentences = re.findall(r"(?m)^(\d+)\. (.*)$", asked.rpartition("\nSentences:\n")[2])
+    return "\n".join(
+        f"{number}. How does the matter {_word(number + word + asked)} end? | {word}"
+        for number, sentence in sentences
+        for word in re.findall(r"\w+", sentence)[-each:]
     )
 
 

@@ -1,10 +1,11 @@
 """The settings that `ask`, `build_gate`, `build_regime` and the grid take as keyword arguments."""
 
+import re
 from collections.abc import Mapping
 from datetime import date
-from typing import Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
 
 from asktwice.errors import InputError, look_up
 from asktwice.state.demonstrations import Demonstration, GraderExample, IdkDemonstration, JudgeExample
@@ -25,6 +26,37 @@ class Sampling(BaseModel):
 
 GREEDY = Sampling()
 PRESETS = {"greedy": GREEDY, "faithfulness": Sampling(temperature=0.8, top_p=0.95, best_of=5)}
+
+
+class Rates(BaseModel):
+    """A caller's own price, in US dollars a million tokens. `cached` input costs as other input by default."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    input: float = Field(ge=0)
+    output: float = Field(ge=0)
+    cached: float | None = Field(default=None, ge=0)
+
+    def __call__(self, input_tokens: int, output_tokens: int, cached_tokens: int) -> float:
+        cached = self.input if self.cached is None else self.cached
+        return (
+            (input_tokens - cached_tokens) * self.input + cached_tokens * cached + output_tokens * self.output
+        ) / 1e6
+
+
+def _by_model(given: Any) -> Any:
+    """Takes the flag's texts too. A URL loses its login and query, as it does in a model's name."""
+    if isinstance(given, list) and all(isinstance(each, str) for each in given):
+        found = [re.fullmatch(r"(.+)=([^=,]+),([^=,]+)(?:,([^=,]+))?", each.replace("$", "")) for each in given]
+        if not all(found):
+            raise ValueError("write each as MODEL=INPUT,OUTPUT, in dollars a million tokens, such as openai:NAME=0.5,2")
+        given = {each[1]: dict(zip(Rates.model_fields, each.groups()[1:], strict=True)) for each in found if each}
+    if not isinstance(given, Mapping):
+        return given
+    return {re.sub(r"(?<=://)[^/?]*@|\?.*", "", str(name)).strip().rstrip("/"): each for name, each in given.items()}
+
+
+Prices = Annotated[dict[str, Rates], BeforeValidator(_by_model)]
 
 
 class Limits(BaseModel):
@@ -71,6 +103,7 @@ class Options(BaseModel):
     judge_examples: tuple[JudgeExample, ...] | None = Field(default=None, max_length=100)
     grader_examples: tuple[GraderExample, ...] | None = Field(default=None, max_length=100)
     prompts: dict[str, str] = Field(default_factory=dict)
+    prices: Prices = Field(default_factory=dict)
 
     @field_validator("sampling", mode="before")
     @classmethod

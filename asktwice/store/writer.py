@@ -13,11 +13,13 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from asktwice.errors import InputError
+from asktwice.models.prices import Price
 from asktwice.models.request import Request
 from asktwice.state.items import Dataset
 from asktwice.state.records import Call, Decision, Trace
 from asktwice.store.database import connect, explained, origin_key
 from asktwice.store.items import item_digest, needs_format_2, short_digest, write_item
+from asktwice.store.pricing import reprice
 from asktwice.store.reader import Store
 from asktwice.store.records import Label, Result
 
@@ -30,6 +32,7 @@ ON CONFLICT (model, dataset, kind, name) DO UPDATE SET settings = excluded.setti
 """
 _FIND_LABEL = "SELECT label, questions FROM labels WHERE (model, dataset, kind, name) = (?, ?, ?, ?)"
 _PUT_META = "INSERT OR REPLACE INTO meta VALUES (?, ?)"
+_PUT_REPLY = "INSERT OR REPLACE INTO replies VALUES (?, NULL, ?, ?, ?)"
 PUT_RESULT = """
 INSERT OR REPLACE INTO results
 VALUES (?1, ?2, (SELECT fingerprint FROM items WHERE dataset = ?3 AND id = ?2), ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12,
@@ -156,14 +159,26 @@ class Writer(Store):
             db.executemany(PUT_RESULT, map(row, results))
 
     def put_reply(self, key: str, request: Request, call: Call) -> None:
-        prefix = json.dumps(request.messages[:-1])
-        digest = short_digest(prefix)
-        rest = json.dumps({**_fields(request), "messages": request.messages[-1:]})
+        self.put_replies([(key, request, call)])
+
+    def put_replies(self, replies: Iterable[tuple[str, Request, Call]]) -> None:
         with self._transaction() as db:
-            db.execute("INSERT OR IGNORE INTO prefixes VALUES (?, ?)", [digest, prefix])
-            db.execute(
-                "INSERT OR REPLACE INTO replies VALUES (?, NULL, ?, ?, ?)", [key, call.model_dump_json(), digest, rest]
-            )
+            for key, request, call in replies:
+                digest = short_digest(prefix := json.dumps(request.messages[:-1]))
+                rest = json.dumps({**_fields(request), "messages": request.messages[-1:]})
+                db.execute("INSERT OR IGNORE INTO prefixes VALUES (?, ?)", [digest, prefix])
+                db.execute(_PUT_REPLY, [key, call.model_dump_json(), digest, rest])
+
+    def usable_replies(self) -> dict[str, str]:
+        """Every reply that no run has rejected, as JSON, by its key."""
+        return dict(self._select("SELECT key, call FROM replies WHERE rejected_by IS NULL"))
+
+    def reprice(self, prices: Mapping[str, Price]) -> None:
+        """Put these models' stored calls at the caller's own prices, unless the last run had the same."""
+        if (stated := repr(sorted(prices.items()))) != (self.meta("prices") or "[]"):
+            with self._transaction() as db:
+                reprice(db, prices)
+                db.execute(_PUT_META, ["prices", stated])
 
     def reject_reply(self, key: str) -> None:
         with self._transaction() as db:

@@ -12,6 +12,7 @@ from distributed import Client, LocalCluster
 
 from asktwice import AskTwiceError
 from asktwice.evals import read_run, run
+from asktwice.store import Store
 from benchmarks.faults import decided
 from benchmarks.provider import provider, write_questions
 from tests.support import FakeModel, Response, Script, Server
@@ -55,20 +56,49 @@ def go(cluster, tmp_path):
 
 def test_workers_use_their_own_key_and_share_one_limit_and_one_store(stand_in, go):
     assert "OPENAI_API_KEY" not in os.environ
-    stand_in.set(delay=0.1)
-    results = go(30, concurrency=5)
-    assert (stand_in.counts()["peak"], stand_in.counts()["requests"]) == (5, 120)
+    stand_in.set(delay=0.05)
+    results = go(20, concurrency=5)
+    assert 3 <= stand_in.counts()["peak"] <= 5
+    assert stand_in.counts()["requests"] == 80
     assert results.decisions["cost"].min() > 0
-    go(30)
-    assert stand_in.counts()["requests"] == 120
-    assert decided(results) == decided(go(30, stand_in.model(), "here", scheduler=None))
+    assert len(go(20, variant="again").decisions) == 40
+    assert stand_in.counts()["requests"] == 80
+    stand_in.set()
+    assert decided(results) == decided(go(20, stand_in.model(), "here", scheduler=None))
 
 
 def test_a_run_moves_between_a_cluster_and_one_machine_without_paying_twice(stand_in, go):
     stand_in.set()
-    assert len(go(10, stand_in.model(), max_calls=20, concurrency=1).decisions) < 10
+    assert len(go(10, stand_in.model(), max_calls=21, concurrency=2).decisions) < 10
+    assert stand_in.counts()["requests"] == 21
+    assert "error" not in set(go(10, stand_in.model(), max_calls=5).decisions["status"])
     assert len(go(10, stand_in.model(), scheduler=None).decisions) == 10
     assert stand_in.counts()["requests"] == 40
+
+
+def test_a_task_that_uses_up_its_share_of_a_budget_goes_on_with_what_is_left(stand_in, go):
+    stand_in.set()
+    assert len(go(4, stand_in.model(), max_calls=16).decisions) == 4
+    assert stand_in.counts()["requests"] == 16
+
+
+def test_a_cost_at_your_own_price_and_a_rate_hold_over_all_workers(stand_in, go, caplog):
+    stand_in.set()
+    prices = {"openai:stand-in": {"input": 0, "output": 1000}}  # A cent a call.
+    go(40, stand_in.model(), prices=prices, max_cost=0.1, concurrency=2, requests_per_minute=1200)
+    counts = stand_in.counts()
+    assert 10 <= counts["requests"] <= 10 + 2
+    assert counts["seconds"] >= (counts["requests"] - 3) / 20
+    assert "budget of $0.1" in caplog.text
+
+
+def test_a_variant_has_its_own_timeout_and_retries_on_a_worker(go):
+    hasty = {"timeout": 0.5, "retries": 0, "prompts": {"direct.user": "Slowly: $question"}}
+    with Server(Script(delay=lambda seen: 1.0 * ("Slowly" in seen.last))) as server:
+        found = go(1, server.model(), judge="rules", regimes="direct", variants={"hasty": hasty}).regimes
+    assert dict(zip(found["regime"], found["status"], strict=True)) == {"direct": "answered", "direct@hasty": "error"}
+    # It has no retry, but is sent once more when a trial call has ruled out an outage.
+    assert sum("Slowly" in seen.last for seen in server.script.seen) == 2
 
 
 def test_workers_run_each_variant_with_its_own_settings(stand_in, go):
@@ -76,6 +106,8 @@ def test_workers_run_each_variant_with_its_own_settings(stand_in, go):
     settings = {"methods": "ays", "variants": {"plan": {"methods": "dba-a", "judge": "rules", "threshold": 0.9}}}
     there = go(3, stand_in.model(), **settings)
     assert list(there.decisions["method"].unique()) == ["ays", "dba-a@plan"]
+    with Store(there.folder) as store:
+        assert stand_in.counts()["requests"] == len(list(store.replies()))
     assert decided(there) == decided(go(3, stand_in.model(), "here", scheduler=None, **settings))
 
 
@@ -106,11 +138,10 @@ def test_a_lasting_failure_on_a_worker_stops_the_run(go):
     assert len(server.script.seen) <= 8
 
 
-def test_an_outage_pauses_every_worker_and_costs_no_row(go, quick_retries, caplog):
-    with Server() as server:
-        server.script.replies["*"] = lambda _: None if "The run pauses" in caplog.text else Response.error(503, "Busy")
-        assert list(go(20, server.model(), regimes="direct", judge="rules").regimes["status"]) == ["answered"] * 20
-    assert caplog.text.count("The run pauses") == 1
+def test_an_outage_costs_no_row(go):
+    with Server(Script(replies={"*": [Response.error(503, "Busy")] * 3 + [None]})) as server:
+        found = go(3, server.model(), regimes="direct", judge="rules", retries=0).regimes
+    assert list(found["status"]) == ["answered"] * 3
 
 
 def test_a_worker_without_the_key_is_named_before_anything_is_written(go, tmp_path):
@@ -140,14 +171,16 @@ def test_a_missing_scheduler_or_extra_is_named(go, monkeypatch):
         go(1)
 
 
-def test_a_killed_worker_loses_only_its_calls_in_flight(stand_in, cluster, go, tmp_path):
-    stand_in.set(delay=0.1)
+def test_a_killed_worker_loses_only_its_task(stand_in, cluster, go, tmp_path):
+    stand_in.set(delay=0.02)
     victim = next(iter(cluster.run(os.getpid).values()))
     with ThreadPoolExecutor() as pool:
-        running = pool.submit(go, 60, concurrency=6)
-        while stand_in.counts()["requests"] < 100 and not running.done():
+        running = pool.submit(go, 32, concurrency=4)
+        while stand_in.counts()["requests"] < 56 and not running.done():
             time.sleep(0.01)
         assert len(read_run(tmp_path / "out").decisions) > 0
         os.kill(victim, signal.SIGKILL)
-    assert 240 <= stand_in.counts()["requests"] <= 240 + 6
-    assert decided(running.result()) == decided(go(60, stand_in.model(), "here", scheduler=None))
+    # A task has four questions, of four calls each.
+    assert 128 <= stand_in.counts()["requests"] <= 128 + 16
+    stand_in.set()
+    assert decided(running.result()) == decided(go(32, stand_in.model(), "here", scheduler=None))

@@ -264,7 +264,7 @@ def test_the_dry_run_counts_probes(go):
     (probed,) = go(script, call=estimate, **settings).itertuples()
     go(script, **settings)
     assert (plain.probes, probed.probes) == (0, 12)
-    assert probed.calls == pytest.approx(len(script.seen), rel=0.5)
+    assert probed.calls_low <= len(script.seen) <= probed.calls_high
     assert probed.calls > 3 * plain.calls
     assert go(script, call=estimate, **settings)[["probes", "calls"]].to_numpy().tolist() == [[0, 0]]
 

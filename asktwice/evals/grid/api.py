@@ -10,7 +10,7 @@ import pandas as pd
 
 from asktwice.evals.frames import Run, read_run
 from asktwice.evals.grid.dry_run import estimate_calls
-from asktwice.evals.grid.runner import Runner, run_grid
+from asktwice.evals.grid.runner import run_grid
 from asktwice.evals.grid.spec import Grid
 from asktwice.models.names import ModelLike
 from asktwice.nodes.config import Judge, RegimeSettings
@@ -60,5 +60,8 @@ def run(sources: Sources, out: str | Path, *, progress: bool = True, **settings:
 
 
 def estimate(sources: Sources, out: str | Path | None = None, **settings: Unpack[RunSettings]) -> pd.DataFrame:
-    """The calls, tokens and cost that `run` has yet to pay, by model and dataset. It makes no call."""
-    return pd.DataFrame(map(asdict, estimate_calls(Runner(Grid.read({"sources": sources, **settings}), out), out)))
+    """The calls, tokens and cost that `run` has yet to pay, by model and dataset. It needs no key.
+
+    `calls` and `cost` are the likely figures. Their range is in `calls_low`, `calls_high`, `cost_low` and `cost_high`.
+    """
+    return pd.DataFrame(map(asdict, estimate_calls(Grid.read({"sources": sources, **settings}), out)))

@@ -1,195 +1,183 @@
-"""Runs a grid's jobs on Dask workers, while the store, the limits and the retries stay in this process.
+"""Runs a grid on Dask, as tasks of a few questions. Only this process has the store.
 
-A Dask task has no way to report each reply as it comes, and a lost worker's tasks are run again from the start. So
-each worker gets a `Link` instead, carried by `Client.run`. Only the scheduler needs to be reachable from here.
+One task is out for each thread of the cluster, with its share of the limits and of the budget. So those hold over all
+workers, which never ask for anything.
 """
 
-import asyncio
-import logging
 import pickle
+import time
 import uuid
-from contextlib import suppress
-from functools import partial
-from typing import Any, Self
+from collections import Counter, deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
+from contextlib import ExitStack, contextmanager, suppress
+from itertools import islice
+from math import ceil
+from typing import Any, NamedTuple, Self
 
 from asktwice.errors import AskTwiceError, InputError, missing_extra
-from asktwice.evals.grid.cell import Cell, Job
-from asktwice.evals.grid.channel import Channel, Lost, Message
+from asktwice.evals.grid.cell import Cell
 from asktwice.evals.grid.models import resolve_roles
-from asktwice.evals.grid.question import Outcome
+from asktwice.evals.grid.question import by_question
 from asktwice.evals.grid.spec import Grid
-from asktwice.evals.grid.worker import POLL_SECONDS, SILENCE_SECONDS, Description, exchange, release
+from asktwice.evals.grid.worker import Batch, Description, Receipt, Setup, describe, do_batch, release
 from asktwice.extend.registry import export
-from asktwice.models.bridge import run_blocking
+from asktwice.models.budget import Budget
+from asktwice.models.failures import Failure
 from asktwice.models.model import Model
 from asktwice.models.request import Request
-from asktwice.state.records import Call
-
-logger = logging.getLogger(__name__)
 
 CONNECT_SECONDS = 10.0
 WORKERLESS_SECONDS = 60.0
-# A job that outlives this many workers may be what kills them.
-MAX_LOSSES = 10
+POLL_SECONDS = 1.0
+# A task has two questions for each call that it may have in flight, and at least enough to repay building the graphs.
+QUESTIONS_A_CALL = 2
+FEWEST_QUESTIONS = 4
+
+
+class _Sent(NamedTuple):
+    batch: Batch
+    share: Budget
+    worker: str
 
 
 class Cluster:
-    """Use it in a `with` block. Entering connects, and takes the models' `roles` from the first worker.
-
-    `failure` is set when the run cannot go on.
-    """
+    """Use it in a `with` block. Entering connects, and takes the models' `roles` from a worker."""
 
     def __init__(self, grid: Grid) -> None:
         self._grid = grid
-        self._attended: dict[str, asyncio.Task[None]] = {}
-        self._channels: list[Channel] = []
-        self._ready: list[Channel] = []
-        self._described: dict[str, Description] = {}
-        self._changed = asyncio.Event()
-        self.failure: AskTwiceError | None = None
 
     def __enter__(self) -> Self:
         try:
             from distributed import Client
         except ImportError:
             raise missing_extra("dask", "--scheduler") from None
-        self._packed = export(
-            self._grid, [name for each in self._grid.parts for name in (*each.methods, *each.regimes)]
-        )
-        run_blocking(self._connect(Client))
+        grid, address = self._grid, self._grid.scheduler
+        names = [name for each in grid.parts for name in (*each.methods, *each.regimes)]
+        self._packed = export((grid, uuid.uuid4()), names)  # The id keeps a worker from reusing an earlier run's.
         try:
-            run_blocking(self._least_busy())
-            self.roles = resolve_roles(self._grid, self._model)
-        except BaseException:
-            self.__exit__()
-            raise
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        run_blocking(self._disconnect())
-
-    async def do_job(self, cell: Cell, job: Job) -> Outcome:
-        settled = {"options": cell.config.options, "methods": cell.asked, "variant": cell.variant}
-        outcome: Outcome = await self._ask("job", cell.config.model.name, cell.dataset.name, settled, job)
-        return outcome
-
-    async def stop(self) -> None:
-        """Drop the calls in flight, and take no more. It must come before the store closes."""
-        for task in (self._watching, *self._attended.values()):
-            task.cancel()
-        for channel in self._channels:
-            channel.cancel()
-        await asyncio.gather(self._watching, *self._attended.values(), return_exceptions=True)
-
-    def _model(self, name: str) -> Model:
-        shown, endpoint, defaults, price = self._described[name]
-        return Model(shown, endpoint, partial(self._ask, "send", name), defaults, price)
-
-    async def _ask(self, handler: str, *arguments: Any) -> Any:
-        for _ in range(MAX_LOSSES):
-            with suppress(Lost):
-                return await (await self._least_busy()).ask(handler, *arguments)
-        raise self._fail(AskTwiceError(f"One piece of work lost {MAX_LOSSES} Dask workers. See the workers' logs."))
-
-    async def _least_busy(self) -> Channel:
-        with suppress(TimeoutError):
-            async with asyncio.timeout(WORKERLESS_SECONDS):
-                while not self._ready and not self.failure:
-                    self._changed.clear()
-                    await self._changed.wait()
-        if self.failure or not self._ready:
-            waited = f"No Dask worker came in {WORKERLESS_SECONDS:g} seconds."
-            raise self._fail(AskTwiceError(f"{waited} Start one with: dask worker {self._grid.scheduler}"))
-        return min(self._ready, key=lambda channel: channel.load)
-
-    def _fail(self, error: AskTwiceError) -> AskTwiceError:
-        self.failure = self.failure or error
-        for channel in self._channels:
-            channel.lose()
-        self._changed.set()
-        return self.failure
-
-    async def _connect(self, client: Any) -> None:
-        address = self._grid.scheduler
-        try:
-            self._client = await client(address, asynchronous=True, set_as_default=False, timeout=CONNECT_SECONDS)
+            self._client: Any = Client(address, set_as_default=False, timeout=CONNECT_SECONDS)  # type: ignore[no-untyped-call]
         except OSError:
             raise AskTwiceError(f"No Dask scheduler answers at {address}. Start one with: dask scheduler") from None
         except ValueError:
             raise InputError(f"{address!r} is not a Dask scheduler's address, such as tcp://HOST:8786.") from None
-        self._watching = asyncio.create_task(self._watch())
+        with ExitStack() as on_failure, self._explained():
+            on_failure.callback(self._client.close)
+            asked = [self._submit(worker, describe, self._packed, release()) for worker in self._threads()]
+            while waiting := [task for task in asked if not task.done()]:
+                self._threads()
+                self._finished(waiting)
+            described, *_ = (task.result() for task in asked)
+            self.roles = resolve_roles(grid, lambda name: _far_away(described[name]))
+            on_failure.pop_all()
+        return self
 
-    async def _disconnect(self) -> None:
-        await self.stop()
-        await self._client.close()
+    def __exit__(self, *_: object) -> None:
+        self._client.close()
 
-    async def _watch(self) -> None:
-        """Take on workers as they come, and let go of those that the scheduler has lost."""
-        try:
+    def work(self, cells: Sequence[Cell], stored: dict[str, str]) -> Iterator[tuple[Batch, Receipt]]:
+        """Each task as it ends, until the jobs or the budget do. After a failure, those that are out still come in."""
+        numbers = {cell: number for number, cell in enumerate(cells)}
+        questions = ([(numbers[cell], job) for cell, job in each] for each in by_question(cells))
+        budget, reached, failure = self.roles.budget, frozenset[str](), None
+        again: deque[Batch] = deque()
+        out: dict[Any, _Sent] = {}
+        with self._explained():
+            setup = self._setup(cells, stored)
             while True:
-                workers = await asyncio.wait_for(self._client.nthreads(), SILENCE_SECONDS)
-                for address, task in list(self._attended.items()):
-                    if task.done():
-                        del self._attended[address]
-                    elif address not in workers:
-                        task.cancel()
-                for address in workers.keys() - self._attended.keys():
-                    self._attended[address] = asyncio.create_task(self._attend(address))
-                await asyncio.sleep(POLL_SECONDS / 2)
-        except Exception:
-            self._fail(AskTwiceError(f"The Dask scheduler at {self._grid.scheduler} no longer answers."))
+                threads = self._threads()
+                places = min(threads.total(), self._grid.concurrency)
+                while not failure and len(out) < places:
+                    calls = self._grid.concurrency - sum(each.batch.limits["concurrency"] for each in out.values())
+                    calls = min(ceil(calls / (places - len(out))), ceil(self._grid.concurrency / places))
+                    share = budget.share(places - len(out), (each.share for each in out.values()))
+                    if not calls or not share:
+                        break
+                    taken = islice(questions, max(FEWEST_QUESTIONS, QUESTIONS_A_CALL * calls))
+                    batch = again.popleft() if again else Batch([job for question in taken for job in question])
+                    if not batch.jobs:
+                        break
+                    batch.limits, batch.reached = self._limits(calls, share), reached
+                    ((worker, _),) = (threads - Counter(each.worker for each in out.values())).most_common(1)
+                    out[self._submit(worker, do_batch, setup, pickle.dumps(batch))] = _Sent(batch, share, worker)
+                if not out:
+                    break
+                for task in self._finished(list(out)):
+                    batch = out.pop(task).batch
+                    if task.status == "error":
+                        failure = failure or task.exception()
+                        continue
+                    receipt: Receipt = task.result()
+                    budget.settle(receipt.budget)
+                    reached |= receipt.reached
+                    if receipt.fatal and not failure:
+                        failure = Stopped(receipt.fatal)
+                    if left := [job for job, done in zip(batch.jobs, receipt.outcomes, strict=True) if not done]:
+                        again.append(Batch(left, batch.replies | {key: call for key, _, call in receipt.replies}))
+                    yield batch, receipt
+            if failure:
+                raise failure
 
-    async def _attend(self, address: str) -> None:
-        channel, worker_run = Channel({"call": self._call, "reject": self._reject}), uuid.uuid4().hex
-        self._channels.append(channel)
+    def _setup(self, cells: Sequence[Cell], stored: dict[str, str]) -> Any:
+        """It is a task's result, so that the scheduler can make it again when the workers that had it are lost."""
+        settled = [
+            (
+                c.config.model.name,
+                c.dataset.name,
+                {"options": c.config.options, "methods": c.asked, "variant": c.variant},
+            )
+            for c in cells
+        ]
+        setup = Setup(self._packed, release(), [model.endpoint for model in self.roles.everyone], settled, stored)
+        return self._client.submit(pickle.loads, pickle.dumps(setup), pure=False)
 
-        async def carry(batch: bytes | None, patience: float = SILENCE_SECONDS) -> Any:
-            async with asyncio.timeout(patience):
-                return (await self._client.run(exchange, worker_run, batch, workers=[address]))[address]
+    def _limits(self, calls: int, share: Budget) -> dict[str, Any]:
+        rate = self._grid.requests_per_minute
+        limits = {"concurrency": calls, "requests_per_minute": rate and rate * calls / self._grid.concurrency}
+        return limits | {"max_calls": share.max_calls, "max_cost": share.max_cost}
 
-        async def outwards() -> None:
-            while True:
-                if batch := await channel.take(SILENCE_SECONDS):
-                    await carry(pickle.dumps(batch))
+    def _submit(self, worker: str, task: Callable[..., object], *arguments: object) -> Any:
+        """Left to itself, Dask would queue tasks at the worker that has their setup, while others stood idle."""
+        return self._client.submit(task, *arguments, pure=False, workers=[worker], allow_other_workers=True)
 
-        async def inwards() -> None:
-            while True:
-                channel.deliver(pickle.loads(await carry(None)))
+    def _finished(self, tasks: list[Any]) -> list[Any]:
+        from distributed import wait
+
+        with self._client.as_current(), suppress(TimeoutError):
+            wait(tasks, POLL_SECONDS, "FIRST_COMPLETED")  # type: ignore[no-untyped-call]
+        return [task for task in tasks if task.done()]
+
+    def _threads(self) -> Counter[str]:
+        """How many tasks each worker can run at once. It waits while there is none."""
+        began = time.monotonic()
+        while not (threads := Counter(self._client.nthreads())):
+            if time.monotonic() - began > WORKERLESS_SECONDS:
+                waited = f"No Dask worker came in {WORKERLESS_SECONDS:g} seconds."
+                raise AskTwiceError(f"{waited} Start one with: dask worker {self._grid.scheduler}")
+            time.sleep(POLL_SECONDS)
+        return threads
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        from distributed import KilledWorker
 
         try:
-            async with asyncio.TaskGroup() as carriers:
-                carriers.create_task(outwards())
-                carriers.create_task(inwards())
-                await self._enlist(address, channel)
-        except* ImportError as missing:
-            self._fail(InputError(f"The Dask worker {address} needs asktwice {release()}: {missing.exceptions[0]}."))
-        except* Exception:
-            logger.warning("Lost the Dask worker %s. Its questions go to the others.", address)
-        finally:
-            self._ready = [each for each in self._ready if each is not channel]
-            channel.lose()
-            with suppress(Exception):
-                await carry(pickle.dumps([Message(0, "close", ())]), POLL_SECONDS)
+            yield
+        except KilledWorker:
+            raise AskTwiceError("One task was on several Dask workers as they died. See the workers' logs.") from None
+        except ImportError as missing:
+            raise InputError(f"The Dask scheduler and every worker need asktwice {release()}: {missing}.") from None
+        except (OSError, CancelledError):
+            raise AskTwiceError(f"The Dask scheduler at {self._grid.scheduler} no longer answers.") from None
 
-    async def _enlist(self, address: str, channel: Channel) -> None:
-        try:
-            theirs, described = await channel.ask("open", self._packed)
-        except (AskTwiceError, RuntimeError) as error:
-            self._fail(InputError(f"The Dask worker {address} cannot run this grid. {error}"))
-            return
-        self._described = self._described or described
-        if theirs != release():
-            self._fail(InputError(f"The Dask worker {address} has asktwice {theirs}. Install {release()} there."))
-        elif any(described[name][:2] != first[:2] for name, first in self._described.items()):
-            self._fail(InputError(f"The Dask worker {address} has other endpoints. Give all the same OPENAI_BASE_URL."))
-        else:
-            self._ready.append(channel)
-            self._changed.set()
 
-    async def _call(self, model: int, request: Request) -> Call:
-        options = self._grid.options
-        return await self.roles.everyone[model].call(request, timeout=options.timeout, retries=options.retries)
+class Stopped(AskTwiceError):
+    """A model met a failure that every call would meet."""
 
-    async def _reject(self, model: int, key: str) -> None:
-        if cache := self.roles.everyone[model].cache:
-            cache.reject(key)
+
+def _far_away(description: Description) -> Model:
+    async def refuse(request: Request, timeout: float) -> Failure:
+        return Failure("fatal", "is called by the workers alone")
+
+    name, endpoint, defaults, price = description
+    return Model(name, endpoint, refuse, defaults, price)

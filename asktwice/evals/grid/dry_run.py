@@ -1,45 +1,55 @@
-"""Estimates a grid's calls by running its real graphs on a sample, with stand-in replies in place of a model.
+"""Estimates a grid's calls by running its real graphs on a sample, with three made-up models in turn.
 
-So shared work, given plans, stored replies and the length of each prompt all count as they will in the run.
+So shared work, given plans, stored replies and the length of each prompt all count as they will in the run. Questions
+that take the same paths form a group, and each group is sampled from its shortest question to its longest.
 """
 
-from collections.abc import Callable, Coroutine
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
-from itertools import islice
-from math import ceil
+from functools import cache, partial
+from math import ceil, floor, isnan
 from pathlib import Path
-from typing import Any
+
+import numpy as np
 
 from asktwice.claims import verify_by_rules
 from asktwice.errors import InputError
-from asktwice.evals.grid.cell import Cell
-from asktwice.evals.grid.question import do_job
+from asktwice.evals.garbage_collection import seldom_collecting
+from asktwice.evals.grid.cell import Cell, Job
+from asktwice.evals.grid.models import resolve_roles
+from asktwice.evals.grid.question import Question, by_question, do_job
+from asktwice.evals.grid.rehearsal import ASKED_AGAIN, CHARS_PER_TOKEN, Bill, Manner, Rehearsal, StandIn
 from asktwice.evals.grid.runner import Runner
+from asktwice.evals.grid.spec import Grid
+from asktwice.evals.probes import PROBES
 from asktwice.models.bridge import run_blocking
-from asktwice.models.cache import Cache
 from asktwice.models.model import Model
-from asktwice.models.request import Request
-from asktwice.prompts import load_prompts
-from asktwice.prompts.stand_in import stand_in
-from asktwice.state.records import Call, Usage
+from asktwice.models.names import resolve
+from asktwice.nodes.decision_rules import Evidence
+from asktwice.prompts.stand_in import MOST_STEPS, MOST_THOUGHTS
+from asktwice.state.task import Task
 from asktwice.store import Store
 from asktwice.store.database import FILE_NAME
 
-_PROMPTS = load_prompts(compact=False, replacements={})
-
-SAMPLE = 20
-CHARS_PER_TOKEN = 4
+# About how many results each made-up model works out, so that a larger grid takes fewer questions.
+SAMPLE = 60
 ASSUMPTIONS = (
-    f"Estimated by running the graphs on up to {SAMPLE} questions a line, with stored replies where there are some and "
-    f"stand-ins for the rest: two-step plans, short answers that need the judge, {CHARS_PER_TOKEN} characters a token, "
-    "list prices. Retries, tiebreaks and a reasoning model's hidden tokens come on top."
+    "Estimated by running the graphs on a sample, with stored replies where there are some and stand-ins for the rest. "
+    f"The low end is a model that declines everything. The high end writes plans of {MOST_STEPS} steps at the third "
+    f"attempt and chains of {MOST_THOUGHTS} thoughts, needs every judge and tiebreak, and is asked again for "
+    f"{ASKED_AGAIN:.0%} of its replies. Costs assume short replies and {CHARS_PER_TOKEN} characters a token: a "
+    "reasoning model's hidden tokens come on top."
 )
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """What is left to pay for one model on one dataset, its judge and planner included. `cost` is None if unknown."""
+    """What is left to pay for one model on one dataset, its judge and planner included. A cost is None if unknown.
+
+    A call that several lines share counts in the first.
+    """
 
     model: str
     dataset: str
@@ -51,84 +61,110 @@ class Estimate:
     output_tokens: int
     cost: float | None
     variant: str
+    calls_low: int
+    calls_high: int
+    cost_low: float | None
+    cost_high: float | None
 
 
-def estimate_calls(runner: Runner, folder: str | Path | None) -> list[Estimate]:
-    """Makes no call and changes no file."""
+def estimate_calls(grid: Grid, folder: str | Path | None) -> list[Estimate]:
+    """Makes no call, needs no key and changes no file."""
     path = None if folder is None else Path(folder).expanduser()
     if path and path.is_file():
         raise InputError(f"Cannot keep a run in {path}: it is a file. Name another folder.")
-    with Store(path) if path and (path / FILE_NAME).exists() else nullcontext() as store:
+    by_name = cache(partial(resolve, needs_key=False))
+    roles = resolve_roles(grid, lambda given: by_name(given) if isinstance(given, str) else resolve(given))
+    runner = Runner(grid, folder, roles)
+    with Store(path) if path and (path / FILE_NAME).exists() else nullcontext() as store, seldom_collecting():
         runner.pin_date(store)
         if store:
             runner.find_rows(store)
-        replies = _Notebook(store)
-        for model in runner.roles.everyone:
-            model.cache = _StandIn(replies, model)
-        return [run_blocking(_estimate(cell, replies)) for cell in runner.cells]
+            for cell in runner.cells:
+                cell.read_progress(store)
+        sample = _Sample(runner, store)
+        bills = [run_blocking(sample.bills(manner)) for manner in ("declining", "usual", "wordy")]
+    return [_line(cell, *(each[cell] for each in bills)) for cell in runner.cells]
 
 
-class _Notebook:
-    """Replies in memory, in front of those that the run already has."""
+class _Sample:
+    def __init__(self, runner: Runner, store: Store | None) -> None:
+        self._models, self._rehearsal = runner.roles.everyone, Rehearsal("usual", store)
+        for cell in runner.cells:
+            if not isinstance(cell.config.verifier, Model):  # It makes no call that counts, and may be slow to load.
+                cell.config = replace(cell.config, verifier=verify_by_rules)
+            for name, method in cell.methods.items():
+                cell.methods[name] = replace(method, open=self._is_open)
+        self._groups: dict[Hashable, list[Question]] = defaultdict(list)
+        results = 0
+        for question in by_question(runner.cells):
+            self._groups[tuple(_path(cell, job) for cell, job in question)].append(question)
+            results += sum(len(job.labels) for _, job in question)
+        self._share = SAMPLE / max(results, SAMPLE)
 
-    def __init__(self, store: Store | None) -> None:
-        self.store = store
-        self.usage = Usage()
-        self._calls: dict[str, Call] = {}
+    async def bills(self, manner: Manner) -> dict[Cell, Bill]:
+        """Outside the sample, a question counts as its group's cheapest, its mean or its dearest."""
+        self._rehearsal = Rehearsal(manner, self._rehearsal.store)
+        for model in self._models:
+            model.cache = StandIn(self._rehearsal, model)
+        totals: dict[Cell, Bill] = defaultdict(lambda: np.zeros(4))
+        for group in self._groups.values():
+            distinct = list({_asked(question[0][1]): question for question in group}.values())
+            distinct.sort(key=lambda question: _size(question[0][1]))
+            picked = _spaced(distinct, max(2, round(len(group) * self._share)), ends=manner != "usual")
+            found = np.array([[await self._bill(*each) for each in question] for question in picked])
+            # A repeated question shares its calls, unless it has another gold answer or goes to another worker.
+            left = len(group if manner == "wordy" else distinct) - len(picked)
+            typical = {"declining": found.min(0), "usual": found.mean(0), "wordy": found.max(0)}[manner]
+            for (cell, _), bill in zip(group[0], found.sum(axis=0) + left * typical, strict=True):
+                totals[cell] += bill
+        return totals
 
-    def get_reply(self, key: str) -> Call | None:
-        return self._calls.get(key) or (self.store.get_reply(key) if self.store else None)
-
-    def put_reply(self, key: str, request: Request, call: Call) -> None:
-        self._calls[key] = call
-        self.usage.add(call)
-
-    def reject_reply(self, key: str) -> None:
-        """No later run reads these."""
-
-
-class _StandIn(Cache):
-    """Never sends a request."""
-
-    def __init__(self, replies: _Notebook, model: Model) -> None:
-        super().__init__(replies)
-        self._model = model
-
-    async def fetch(self, key: str, request: Request, send: Callable[[], Coroutine[Any, Any, Call]]) -> Call:
-        async def make_up() -> Call:
-            model, reply = self._model, _reply(request, key)
-            used, made = sum(_tokens(text) for _, text in request.messages), _tokens(reply)
-            cost = model.price(used, made, 0) if model.price else None
-            return Call(
-                purpose=request.purpose, model=model.name, reply=reply, input_tokens=used, output_tokens=made, cost=cost
-            )
-
-        return await super().fetch(key, request, make_up)
-
-
-async def _estimate(cell: Cell, replies: _Notebook) -> Estimate:
-    if replies.store:
-        cell.read_progress(replies.store)
-    if not isinstance(cell.config.verifier, Model):  # It makes no call that counts here, and may be slow to load.
-        cell.config = replace(cell.config, verifier=verify_by_rules)
-    to_do = sum(1 for _ in cell.jobs())
-    sample = list(islice(cell.jobs(), 0, None, ceil(to_do / SAMPLE) or 1))
-    usage = replies.usage = Usage()
-    for job in sample:
+    async def _bill(self, cell: Cell, job: Job) -> Bill:
+        self._rehearsal.bill = np.zeros(4)
+        self._rehearsal.sentences = cell.config.options.max_claims or cell.config.model.defaults.max_claims
         await do_job(cell, job)
-    scale = to_do / len(sample) if sample else 0
-    calls, used, made = (round(count * scale) for count in (usage.calls, usage.input_tokens, usage.output_tokens))
-    cost = None if usage.cost is None else usage.cost * scale
-    sizes = (len(cell.dataset.items), to_do, sum(len(job.probes) for job in cell.jobs()))
-    return Estimate(cell.config.model.name, cell.dataset.name, *sizes, calls, used, made, cost, cell.variant)
+        return self._rehearsal.bill
+
+    def _is_open(self, _: Evidence) -> bool:
+        """Stands in for each method's own test of whether it needs its tiebreak."""
+        return self._rehearsal.manner == "wordy"
 
 
-def _tokens(text: str) -> int:
-    return ceil(len(text) / CHARS_PER_TOKEN)
+def _path(cell: Cell, job: Job) -> Hashable:
+    """What decides which calls a job makes, besides the replies."""
+    item = job.item
+    probes = (cell.probes[label] for label in job.probes)
+    fits = tuple(PROBES[probe].unfit(cell.regimes[regime], item) for regime, probe in probes)
+    auto = (method for method in cell.methods.values() if method.alternatives)
+    chosen = tuple(method.for_task(Task.model_validate(item.given)).name for method in auto)
+    has = (item.plan, item.choices, item.context, item.draft, item.gold, item.correct is None)
+    return cell, tuple(job.labels), fits, chosen, tuple(map(bool, has)), (item.plan or "").count("\n")
 
 
-def _reply(request: Request, key: str) -> str:
-    """A reply of the usual form and length. It differs for each request, so that no later call is shared by chance."""
-    thing = "thing " + key[:8].translate(str.maketrans("0123456789", "ghijklmnop"))
-    prompt = _PROMPTS.get(request.purpose, _PROMPTS["direct"])
-    return stand_in(prompt, request.messages[prompt.asked_at(request.messages[-1][1])][1], thing)
+def _asked(job: Job) -> Hashable:
+    item = job.item
+    return item.question, item.choices, item.plan, item.draft, tuple(each.text for each in item.context or ())
+
+
+def _size(job: Job) -> tuple[int, ...]:
+    item = job.item
+    read = len(item.question) + sum(len(each.text) for each in item.context or ())
+    return len(item.draft or ""), read
+
+
+def _spaced(questions: Sequence[Question], count: int, *, ends: bool) -> Sequence[Question]:
+    """Evenly spaced. The `ends` bound a range, and would tilt a mean."""
+    if len(questions) <= count:
+        return questions
+    places = np.linspace(0, len(questions) - 1, count) if ends else (np.arange(count) + 0.5) * len(questions) / count
+    return [questions[int(at)] for at in places]
+
+
+def _line(cell: Cell, low: Bill, usual: Bill, high: Bill) -> Estimate:
+    high = np.maximum(low, high)
+    usual = np.clip(usual, low, high)
+    sizes = (len(cell.dataset.items), sum(1 for _ in cell.jobs()), sum(len(job.probes) for job in cell.jobs()))
+    calls, used, made = (round(float(count)) for count in usual[:3])
+    cost, *costs = (None if isnan(bill[3]) else float(bill[3]) for bill in (usual, low, high))
+    ends = (floor(float(low[0])), ceil(round(float(high[0]), 6)), costs[0], costs[1])
+    return Estimate(cell.config.model.name, cell.dataset.name, *sizes, calls, used, made, cost, cell.variant, *ends)

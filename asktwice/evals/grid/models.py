@@ -13,7 +13,7 @@ from asktwice.evals.grid.spec import ROLES, Grid
 from asktwice.models.budget import Budget
 from asktwice.models.limiter import Limiter
 from asktwice.models.model import Model
-from asktwice.models.names import resolve
+from asktwice.models.names import priced, resolve
 from asktwice.nodes.config import NLI, RULES, Config, Judge, Scorer, Verifier
 
 
@@ -49,14 +49,15 @@ def resolve_roles(grid: Grid, resolve: Callable[[Any], Model] = resolve) -> Role
 
     def own(given: Any, name: str | None = None) -> Model:
         model = resolve(given)
+        model = priced(replace(model, name=name or model.name), grid.prices)
         endpoint = model.endpoint
         if isinstance(given, BaseChatModel):
             objects.append(given)
             endpoint += f"#{_identity(given, name)}"
         if grid.max_cost and model.price is None:
-            raise InputError(f"The price of {model.name} is unknown, so --max-cost cannot hold. Use --max-calls.")
+            raise InputError(f"The price of {model.name} is unknown, so --max-cost cannot hold. Give it with --price.")
         limiter = limiters.setdefault(endpoint, Limiter(grid.concurrency, grid.requests_per_minute, budget))
-        return replace(model, name=name or model.name, endpoint=endpoint, limiter=limiter)
+        return replace(model, endpoint=endpoint, limiter=limiter)
 
     if isinstance(grid.models, dict):
         models = [own(given, name) for name, given in grid.models.items()]

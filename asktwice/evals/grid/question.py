@@ -1,7 +1,9 @@
 """Does one job: runs the graphs on a question, and only then grades their answers and probes their traces."""
 
 import asyncio
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import chain, zip_longest
 
 from asktwice.errors import AskTwiceError
 from asktwice.evals.datasets import Item
@@ -16,6 +18,9 @@ from asktwice.state.records import Decision, Trace
 from asktwice.state.task import Task
 from asktwice.store import Grade, Label, Result
 
+# All the work on one question, which shares its calls: a job for each model and variant that lacks a result.
+Question = list[tuple[Cell, Job]]
+
 
 @dataclass
 class Outcome:
@@ -23,6 +28,22 @@ class Outcome:
 
     results: list[Result] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)
+
+
+def by_question(cells: Sequence[Cell]) -> Iterator[Question]:
+    """A question from each dataset in turn."""
+
+    def of_dataset(own: list[Cell]) -> Iterator[Question]:
+        jobs = {cell: cell.jobs() for cell in own}
+        waiting = {cell: next(jobs[cell], None) for cell in own}
+        for item in own[0].dataset.items:
+            if question := [(cell, job) for cell, job in waiting.items() if job and job.item is item]:
+                waiting |= {cell: next(jobs[cell], None) for cell, _ in question}
+                yield question
+
+    names = dict.fromkeys(cell.dataset.name for cell in cells)
+    each = (of_dataset([cell for cell in cells if cell.dataset.name == name]) for name in names)
+    return filter(None, chain.from_iterable(zip_longest(*each)))
 
 
 async def do_job(cell: Cell, job: Job) -> Outcome:

@@ -13,11 +13,11 @@ from asktwice.errors import AskTwiceError, InputError
 from asktwice.evals.datasets import load_all
 from asktwice.evals.garbage_collection import seldom_collecting
 from asktwice.evals.grid.cell import Cell, Job
-from asktwice.evals.grid.cluster import Cluster
+from asktwice.evals.grid.cluster import Cluster, Stopped
 from asktwice.evals.grid.filing import file_under
-from asktwice.evals.grid.models import resolve_roles
+from asktwice.evals.grid.models import Roles, resolve_roles
 from asktwice.evals.grid.progress import Bar, Tally
-from asktwice.evals.grid.question import do_job
+from asktwice.evals.grid.question import Outcome, do_job
 from asktwice.evals.grid.spec import Grid
 from asktwice.evals.probes import PROBES
 from asktwice.models.bridge import caller_blocks, run_blocking
@@ -25,8 +25,10 @@ from asktwice.models.cache import Cache
 from asktwice.models.defaults import EMBEDDED
 from asktwice.models.local.engine import slots
 from asktwice.models.model import Model
+from asktwice.models.names import note_unused
 from asktwice.models.request import Request
 from asktwice.nodes.config import EntailmentVerifier
+from asktwice.state.options import Rates
 from asktwice.state.records import Call
 from asktwice.store import Label, Store, Writer
 
@@ -40,15 +42,16 @@ _SECONDS_TO_STOP = 5
 def run_grid(grid: Grid, folder: str | Path, *, progress: bool) -> Tally:
     """Run here, or on the grid's Dask cluster."""
     with Cluster(grid) if grid.scheduler else nullcontext() as cluster, seldom_collecting():
-        return Runner(grid, folder, cluster).run(folder, progress=progress)
+        runner = Runner(grid, folder, cluster.roles if cluster else resolve_roles(grid))
+        return runner.run(folder, cluster, progress=progress)
 
 
 class Runner:
-    """Making one checks the sources, rows, models, keys, methods and settings, and neither calls nor writes."""
+    """Making one checks the sources, rows, methods and settings, and neither calls nor writes."""
 
-    def __init__(self, grid: Grid, folder: str | Path | None, cluster: Cluster | None = None) -> None:
-        self.grid, self._cluster = grid, cluster
-        self.roles = cluster.roles if cluster else resolve_roles(grid)
+    def __init__(self, grid: Grid, folder: str | Path | None, roles: Roles) -> None:
+        self.grid, self.roles = grid, roles
+        note_unused(grid.prices, roles.everyone)
         datasets = load_all(
             grid.sources,
             limit=grid.limit,
@@ -92,11 +95,12 @@ class Runner:
         known = {series.label for series in store.series()}
         return [label for asked, label in filed.items() if label != asked and label not in known]
 
-    def run(self, folder: str | Path, *, progress: bool) -> Tally:
+    def run(self, folder: str | Path, cluster: Cluster | None, *, progress: bool) -> Tally:
         """Make the results that the folder lacks. A failure that every call would meet raises; others are stored."""
         tally = Tally(paid=self.roles.budget.paid)
         with CountingWriter(folder, tally, self.roles.everyone) as store:
             store.put_meta("reference_date", self.pin_date(store).isoformat())
+            store.reprice({each.name: each.price for each in self.roles.everyone if isinstance(each.price, Rates)})
             dropped = 0
             if apart := self.find_rows(store):
                 logger.warning(
@@ -118,54 +122,79 @@ class Runner:
                     f"{dropped:,}",
                 )
             for verifier in (cell.config.verifier for cell in self.cells[: len(self.grid.parts)]):
-                if isinstance(verifier, EntailmentVerifier) and tally.kept < tally.questions and not self._cluster:
+                if isinstance(verifier, EntailmentVerifier) and tally.kept < tally.questions and not cluster:
                     verifier.model([("It loads.", "It loads.")])  # If it cannot, every row would fail in the same way.
-            cache = Cache(store)
-            for model in self.roles.everyone:
-                model.cache = cache
-            stopped = threading.Event()
-            with Bar(tally) if progress and tally.kept < tally.questions else nullcontext():
-                try:
-                    run_blocking(self._work(store, tally, stopped))
-                finally:
-                    stopped.wait(_SECONDS_TO_STOP)  # After Ctrl-C, the workers must be gone before the store closes.
+            if tally.kept < tally.questions:
+                with Bar(tally) if progress else nullcontext():
+                    if cluster:
+                        self._work_on(cluster, store, tally)
+                    else:
+                        self._work_here(store, tally)
         return tally
+
+    def _work_on(self, cluster: Cluster, store: Writer, tally: Tally) -> None:
+        try:
+            for batch, receipt in cluster.work(self.cells, store.usable_replies()):
+                store.put_replies(receipt.replies)
+                for key in receipt.rejected:
+                    store.reject_reply(key)
+                for (number, job), outcome in zip(batch.jobs, receipt.outcomes, strict=True):
+                    if outcome:
+                        _keep(store, tally, self.cells[number], job, outcome)
+        except Stopped as fatal:
+            raise _stopped(str(fatal), store) from None
+        if tally.kept + tally.done < tally.questions:
+            tally.stopped = self.roles.budget.reached
+
+    def _work_here(self, store: "CountingWriter", tally: Tally) -> None:
+        cache, stopped = Cache(store), threading.Event()
+        for model in self.roles.everyone:
+            model.cache = cache
+        try:
+            run_blocking(self._work(store, tally, stopped))
+        finally:
+            stopped.wait(_SECONDS_TO_STOP)  # After Ctrl-C, the workers must be gone before the store closes.
 
     async def _work(self, store: "CountingWriter", tally: Tally, stopped: threading.Event) -> None:
         # A thread for each call costs more, and is needed only for an object that may belong to another event loop.
         caller_blocks.set(self.roles.borrowed)
-        cluster, budget = self._cluster, self.roles.budget
+        budget = self.roles.budget
 
         async def worker(jobs: Iterator[tuple[Cell, Job]]) -> None:
             for cell, job in jobs:
-                outcome = await (cluster.do_job if cluster else do_job)(cell, job)
-                if failure := store.failure or (cluster and cluster.failure):
-                    raise failure
+                outcome = await do_job(cell, job)
+                if store.failure:
+                    raise store.failure
                 if fatal := next((model.fatal for model in self.roles.everyone if model.fatal), None):
-                    raise AskTwiceError(f"The run stopped, because {fatal}. Finished work is kept in {store.folder}.")
+                    raise _stopped(fatal, store)
                 if budget.reached and outcome.failures:
                     # This is no error row, and the other workers' calls in flight are left to finish.
                     tally.stopped = budget.reached
                     return
-                store.put(map(cell.file, outcome.results))
-                if outcome.failures and not tally.errors:
-                    logger.warning("Question %r failed, and the run goes on: %r", job.item.id, outcome.failures[0])
-                tally.count_question(outcome.failures, len(job.probes))
+                _keep(store, tally, cell, job, outcome)
 
         try:
             async with asyncio.TaskGroup() as workers:
                 for model in self.roles.models:
                     jobs = _in_turn([cell for cell in self.cells if cell.config.model is model])
                     # The embedded model queues the calls beyond its slots, so more questions would only finish later.
-                    here = model.defaults == EMBEDDED and not cluster
-                    for _ in range(slots() if here else self.grid.concurrency * WORKERS_PER_CALL):
+                    for _ in range(slots() if model.defaults == EMBEDDED else self.grid.concurrency * WORKERS_PER_CALL):
                         workers.create_task(worker(jobs))
         except ExceptionGroup as group:
             raise group.exceptions[0] from None
         finally:
-            if cluster:
-                await cluster.stop()
             stopped.set()
+
+
+def _keep(store: Writer, tally: Tally, cell: Cell, job: Job, outcome: Outcome) -> None:
+    store.put(map(cell.file, outcome.results))
+    if outcome.failures and not tally.errors:
+        logger.warning("Question %r failed, and the run goes on: %r", job.item.id, outcome.failures[0])
+    tally.count_question(outcome.failures, len(job.probes))
+
+
+def _stopped(cause: str, store: Store) -> AskTwiceError:
+    return AskTwiceError(f"The run stopped, because {cause}. Finished work is kept in {store.folder}.")
 
 
 def _own_columns(folder: str | Path | None) -> dict[str, set[str]]:

@@ -13,7 +13,7 @@ from asktwice.evals.datasets.sources import NAMES
 from asktwice.extend.registry import load_files
 from asktwice.models.defaults import default_name
 from asktwice.nodes.config import HELPERS
-from asktwice.state.options import Options
+from asktwice.state.options import Options, Prices
 from asktwice.state.task import describe
 
 MAX_CONCURRENCY = 1024
@@ -62,6 +62,7 @@ class Grid(BaseModel):
     requests_per_minute: float | None = Field(default=None, gt=0)
     max_calls: StrictInt | None = Field(default=None, ge=1)
     max_cost: float | None = Field(default=None, gt=0)
+    prices: Prices = {}
     scheduler: str | None = Field(default=None, min_length=1)
     variant: str = ""
     variants: tuple["Grid", ...] = ()

@@ -1,26 +1,30 @@
-"""What a Dask worker does for a run: it runs the graphs, and sends requests with its own keys.
+"""The tasks that a Dask worker runs: it does a few questions with its own keys, and returns their results and calls.
 
-It has no store, and decides nothing about when to send: each call goes to the run, which answers from its store or
-has a worker send it. See `cluster.py`.
+Arguments come pickled, so that the scheduler has no need to open them, nor of the plug-ins in them.
 """
 
 import asyncio
 import pickle
-from collections.abc import Callable, Coroutine
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cache, lru_cache
 from importlib.metadata import version
-from typing import Any
+from typing import Any, NamedTuple
 
 from asktwice.digest import digest
+from asktwice.errors import AskTwiceError, InputError
 from asktwice.evals.datasets import Dataset
+from asktwice.evals.garbage_collection import seldom_collecting
 from asktwice.evals.grid.cell import Cell, Job
-from asktwice.evals.grid.channel import Channel
-from asktwice.evals.grid.models import resolve_roles
+from asktwice.evals.grid.models import Roles, resolve_roles
 from asktwice.evals.grid.question import Outcome, do_job
+from asktwice.evals.grid.spec import Grid
 from asktwice.extend.registry import adopt
-from asktwice.models.bridge import in_thread, on_background_loop
+from asktwice.models.bridge import caller_blocks, run_blocking
+from asktwice.models.budget import Budget
 from asktwice.models.cache import Cache
 from asktwice.models.defaults import Defaults
-from asktwice.models.failures import Failure
 from asktwice.models.model import Model
 from asktwice.models.names import resolve
 from asktwice.models.prices import Price
@@ -28,94 +32,137 @@ from asktwice.models.request import Request
 from asktwice.prompts import load_prompts
 from asktwice.state.records import Call
 
-POLL_SECONDS = 2.0
-# After this long with no word from the other end, it is taken for dead.
-SILENCE_SECONDS = 60.0
-
 # A model's name, endpoint, defaults and price: all of it but its client and key.
 Description = tuple[str, str, Defaults, Price | None]
 
-_worker_runs: dict[str, "WorkerRun"] = {}
+
+class Setup(NamedTuple):
+    """What all tasks of a run share, and Dask sends to each worker once.
+
+    `cells` have a model's name, a dataset's, and the settings that depend on the dataset, which no worker sees whole.
+    `stored` has the replies that the run began with, as JSON.
+    """
+
+    packed: bytes
+    release: str
+    endpoints: list[str]
+    cells: list[tuple[str, str, dict[str, Any]]]
+    stored: dict[str, str]
 
 
+@dataclass
+class Batch:
+    """Jobs under the numbers of their cells, and the task's share of the grid's `limits`.
+
+    `replies` came in an earlier task on these jobs. `reached` has the endpoints that have answered in this run.
+    """
+
+    jobs: list[tuple[int, Job]]
+    replies: dict[str, Call] = field(default_factory=dict)
+    limits: dict[str, Any] = field(default_factory=dict)
+    reached: frozenset[str] = frozenset()
+
+
+@dataclass
+class Receipt:
+    """An outcome for each job, or None where the budget or a `fatal` failure cut it short, and all that was paid."""
+
+    outcomes: list[Outcome | None] = field(default_factory=list)
+    replies: list[tuple[str, Request, Call]] = field(default_factory=list)
+    rejected: list[str] = field(default_factory=list)
+    budget: Budget = field(default_factory=Budget)
+    reached: frozenset[str] = frozenset()
+    fatal: str | None = None
+
+
+@cache
 def release() -> str:
     """Workers must run the same code and prompts as the run."""
     prompts = [repr(load_prompts(compact=compact, replacements={})) for compact in (False, True)]
     return f"{version('asktwice')} (prompts {digest(prompts)})"
 
 
-async def exchange(worker_run: str, batch: bytes | None) -> bytes:
-    """What Dask calls: take the run's messages, or with None wait for ours. The graphs stay off Dask's own loop."""
-    return await asyncio.wrap_future(on_background_loop(_exchange(worker_run, batch)))
+def describe(packed: bytes, wanted: str) -> dict[str, Description]:
+    """The grid's models as this worker would call them, by the names that the grid gives."""
+    with _on_worker(wanted):
+        _, models = _open(packed)
+        return {name: (each.name, each.endpoint, each.defaults, each.price) for name, each in models.items()}
 
 
-async def _exchange(name: str, batch: bytes | None) -> bytes:
-    if name not in _worker_runs:
-        _worker_runs[name] = WorkerRun(name)
-    worker_run = _worker_runs[name]
-    worker_run.heard()
-    if batch is None:
-        return pickle.dumps(await worker_run.channel.take(POLL_SECONDS))
-    worker_run.channel.deliver(pickle.loads(batch))
-    return b""
+def do_batch(setup: Setup, pickled: bytes) -> Receipt:
+    with _on_worker(setup.release), seldom_collecting():
+        batch: Batch = pickle.loads(pickled)
+        grid, models = _open(setup.packed)
+        roles = resolve_roles(grid.model_copy(update=batch.limits), models.__getitem__)
+        if [model.endpoint for model in roles.everyone] != setup.endpoints:
+            raise InputError("It has other endpoints. Give all workers the same OPENAI_BASE_URL.")
+        cells = {number: _cell(grid, roles, *setup.cells[number]) for number in dict(batch.jobs)}
+        return run_blocking(_work(batch, cells, roles, setup.stored))
 
 
-class WorkerRun:
-    """One worker's part in one run."""
+@contextmanager
+def _on_worker(wanted: str) -> Iterator[None]:
+    from distributed import get_worker
 
-    def __init__(self, name: str) -> None:
-        self._name = name
-        self.channel = Channel({"open": self._open, "job": self._job, "send": self._send, "close": self._close})
-        self._models: dict[str, Model] = {}
-        self._cells: dict[tuple[str, str, str], Cell] = {}
-        self._timer: asyncio.TimerHandle | None = None
-
-    def heard(self) -> None:
-        if self._timer:
-            self._timer.cancel()
-        self._timer = asyncio.get_running_loop().call_later(SILENCE_SECONDS, self._end)
-
-    async def _open(self, packed: bytes) -> tuple[str, dict[str, Description]]:
-        grid = await in_thread(lambda: adopt(packed))
-
-        def resolve_once(name: str) -> Model:
-            if name not in self._models:
-                self._models[name] = resolve(name)
-            return self._models[name]
-
-        self._grid, self._roles = grid, await in_thread(lambda: resolve_roles(grid, resolve_once))
-        for number, model in enumerate(self._roles.everyone):
-            model.cache = _Relay(self.channel, number)
-        return release(), {name: (m.name, m.endpoint, m.defaults, m.price) for name, m in self._models.items()}
-
-    async def _job(self, model_name: str, dataset: str, settled: dict[str, Any], job: Job) -> Outcome:
-        """`settled` holds the settings that depend on the dataset, which a worker never sees whole."""
-        if (key := (model_name, dataset, settled["variant"])) not in self._cells:
-            model = next(model for model in self._roles.models if model.name == model_name)
-            grid = next(each for each in self._grid.parts if each.variant == key[2]).model_copy(update=settled)
-            self._cells[key] = Cell(grid, self._roles, model, Dataset(dataset, ()))
-        return await do_job(self._cells[key], job)
-
-    async def _send(self, name: str, request: Request, timeout: float) -> Call | Failure:
-        return await self._models[name].send(request, timeout)
-
-    async def _close(self) -> None:
-        self._end()
-
-    def _end(self) -> None:
-        self.channel.cancel()
-        _worker_runs.pop(self._name, None)
+    try:
+        if release() != wanted:
+            raise InputError(f"It has asktwice {release()}. Install {wanted} there.")
+        yield
+    except Exception as error:  # A client's own exception may hold a key, or fail to pickle.
+        cause = error if isinstance(error, AskTwiceError) else f"It raised {type(error).__name__}."
+        raise InputError(f"The Dask worker {get_worker().address} cannot run this grid. {cause}") from None
 
 
-class _Relay(Cache):
-    """Hands each call of one of the grid's models to the run."""
+@lru_cache(maxsize=4)
+def _open(packed: bytes) -> tuple[Grid, dict[str, Model]]:
+    """Plug-ins are loaded once for a run, and its tasks share each model's connections."""
+    grid, _ = adopt(packed)
+    models: dict[str, Model] = {}
+    resolve_roles(grid, lambda name: models.get(name) or models.setdefault(name, resolve(name)))
+    return grid, models
 
-    def __init__(self, channel: Channel, model: int) -> None:
-        self._channel, self._model = channel, model
 
-    async def fetch(self, key: str, request: Request, send: Callable[[], Coroutine[Any, Any, Call]]) -> Call:
-        call: Call = await self._channel.ask("call", self._model, request)
-        return call
+def _cell(grid: Grid, roles: Roles, model: str, dataset: str, settled: dict[str, Any]) -> Cell:
+    part = next(each for each in grid.parts if each.variant == settled["variant"]).model_copy(update=settled)
+    return Cell(part, roles, next(each for each in roles.models if each.name == model), Dataset(dataset, ()))
 
-    def reject(self, key: str) -> None:
-        self._channel.tell("reject", self._model, key)
+
+async def _work(batch: Batch, cells: dict[int, Cell], roles: Roles, stored: dict[str, str]) -> Receipt:
+    caller_blocks.set(False)
+    receipt = Receipt(budget=roles.budget)
+    shared = Cache(_Replies(receipt, dict(batch.replies), stored))
+    limiters = {model.endpoint: model.limiter for model in roles.everyone if model.limiter}
+    for model in roles.everyone:
+        model.cache = shared
+    for endpoint in batch.reached:  # So a server that goes away is in an outage, and no wrong address.
+        limiters[endpoint].successes = 1
+
+    async def attempt(number: int, job: Job) -> Outcome | None:
+        outcome = await do_job(cells[number], job)
+        receipt.fatal = next((model.fatal for model in roles.everyone if model.fatal), None)
+        return None if outcome.failures and (receipt.fatal or roles.budget.reached) else outcome
+
+    receipt.outcomes = await asyncio.gather(*(attempt(*each) for each in batch.jobs))
+    receipt.reached = frozenset(endpoint for endpoint, limiter in limiters.items() if limiter.successes)
+    await asyncio.gather(*(limiter.rest() for limiter in limiters.values()))
+    return receipt
+
+
+@dataclass
+class _Replies:
+    """Serves what is known, and puts what is new on the receipt."""
+
+    receipt: Receipt
+    known: dict[str, Call]
+    stored: dict[str, str]
+
+    def get_reply(self, key: str) -> Call | None:
+        return self.known.get(key) or (Call.model_validate_json(self.stored[key]) if key in self.stored else None)
+
+    def put_reply(self, key: str, request: Request, call: Call) -> None:
+        self.known[key] = call
+        self.receipt.replies.append((key, request, call))
+        self.receipt.budget.paid.add(call)
+
+    def reject_reply(self, key: str) -> None:
+        self.receipt.rejected.append(key)

@@ -30,7 +30,7 @@ def measure(client, server, folder, questions):
     return [end - start for start, end in zip(before, clocks(), strict=True)]
 
 
-def main(questions=400):
+def main(questions=320):
     addresses = dict.fromkeys(("dashboard_address", "worker_dashboard_address"), "127.0.0.1:0")
     with (
         provider() as server,

@@ -118,7 +118,8 @@ def test_workers_verify_drafts_against_contexts(cluster, tmp_path):
     )
     with Server(Script(replies={"verify": "1. unsupported"})) as server:
         for verifier, statuses in (("rules", ["answered", "abstained"]), (server.model(), ["abstained"] * 2)):
-            found = run(source, tmp_path, verifier=verifier, scheduler=cluster.scheduler.address, progress=False)
+            out = tmp_path / statuses[0]
+            found = run(source, out, verifier=verifier, scheduler=cluster.scheduler.address, progress=False)
             assert (list(found.decisions["status"]), list(found.decisions["correct"])) == (statuses, [True, False])
         assert len(server.script.seen) == 2
 

@@ -163,8 +163,20 @@ def _spaced(questions: Sequence[Question], count: int, *, ends: bool) -> Sequenc
 def _line(cell: Cell, low: Bill, usual: Bill, high: Bill) -> Estimate:
     high = np.maximum(low, high)
     usual = np.clip(usual, low, high)
-    sizes = (len(cell.dataset.items), sum(1 for _ in cell.jobs()), sum(len(job.probes) for job in cell.jobs()))
-    calls, used, made = (round(float(count)) for count in usual[:3])
-    cost, *costs = (None if isnan(bill[3]) else float(bill[3]) for bill in (usual, low, high))
-    ends = (floor(float(low[0])), ceil(round(float(high[0]), 6)), costs[0], costs[1])
-    return Estimate(cell.config.model.name, cell.dataset.name, *sizes, calls, used, made, cost, cell.variant, *ends)
+    cost_low, cost, cost_high = (None if isnan(bill[3]) else float(bill[3]) for bill in (low, usual, high))
+    return Estimate(
+        model=cell.config.model.name,
+        dataset=cell.dataset.name,
+        questions=len(cell.dataset.items),
+        to_do=sum(1 for _ in cell.jobs()),
+        probes=sum(len(job.probes) for job in cell.jobs()),
+        calls=round(usual[0]),
+        input_tokens=round(usual[1]),
+        output_tokens=round(usual[2]),
+        cost=cost,
+        variant=cell.variant,
+        calls_low=floor(low[0]),
+        calls_high=ceil(round(high[0], 6)),
+        cost_low=cost_low,
+        cost_high=cost_high,
+    )

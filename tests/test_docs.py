@@ -4,9 +4,10 @@ from pathlib import Path
 
 import pytest
 
+from asktwice import Decision, Settings
 from asktwice.graphs.methods import METHODS
 from asktwice.graphs.regimes import REGIMES
-from asktwice.state.options import Options
+from docs import write_settings
 from docs.draw_graphs import PAGE, redrawn
 from tests.support import Script, Server
 
@@ -19,9 +20,10 @@ def test_every_graph_has_a_picture_that_matches_the_code():
     assert redrawn(page) == page, "run: python docs/draw_graphs.py"
 
 
-def test_every_setting_is_documented():
-    page = (ROOT / "docs" / "settings.md").read_text("utf-8")
-    assert [name for name in Options.model_fields if f"`{name}`" not in page] == []
+def test_every_setting_and_field_of_a_decision_is_described_as_in_the_code():
+    page = write_settings.PAGE.read_text("utf-8")
+    assert set(re.findall(r"(?m)^\| `(\w+)`", page)) == {*Settings.__annotations__, *Decision.model_fields}
+    assert write_settings.rewritten(page) == page, "run: python docs/write_settings.py"
 
 
 def prose(page):

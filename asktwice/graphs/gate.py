@@ -67,20 +67,26 @@ def build_gate(
     settings raise an AskTwiceError.
 
     Args:
-        model: A name such as "openai:NAME", or any BaseChatModel. By default ASKTWICE_MODEL, else "local".
-        method: A method or a check by name, or several, as in "cot+ays". By default, or with "auto", it is
-            "grounded" for an input with a context, "claims" for a long answer, and "dba-a" for any other.
-        judge: Another model, a function, or "rules" for none. By default `model`.
-        policy: A file from `asktwice calibrate`. It sets the threshold, makes `doubt` a probability, and supplies
-            `method`, and a "rules" or "nli" judge or verifier, where those are not given. It never chooses a model.
-        override_policy: Use the policy with another model, method or second model, which voids its error bound.
-        deadline: Seconds for a whole decision. Past it, or past `max_cost` in US dollars, the calls are cancelled.
-        cache: Keep replies in memory, and pay for no request twice.
-        concurrency: The most calls in flight to each model, over all decisions and gates that give this number.
-        log: A folder that every decision is added to, with the users' text. See docs/rollout.md.
-        settings: `verifier`, `doubted`, `timeout`, `reference_date` and the rest of docs/settings.md.
+        model: A name such as `openai:NAME`, or a chat model. By default `ASKTWICE_MODEL`, or else `local`.
+        method: A method, or checks joined by `+`. The default, `auto`, uses `grounded` with a context, `claims` for a
+            long answer, and otherwise `dba-a` (`dba-i` for `local`).
+        judge: What compares answers: a model, a function or `rules`. By default the model, or `rules` for `local`.
+        policy: A file from `asktwice calibrate`. It sets the threshold and the default method.
+        override_policy: Allows a policy made for another model or method, which voids its error bound.
+        deadline: The seconds allowed for a whole decision.
+        max_cost: The US dollars allowed for a decision. Calls in flight can exceed it.
+        cache: Whether to keep the last 10,000 replies in memory and reuse them.
+        concurrency: The most calls in flight to each model, shared by gates that give the same number.
+        log: A folder that records every decision, with the users' text.
+        settings: `verifier`, `doubted`, `timeout` and the other keys of `Settings`.
 
-    The embedded model has defaults of its own: "dba-i", and "rules" as judge and verifier.
+    A policy makes `doubt` a probability. It supplies a "rules" or "nli" judge or verifier where none is given, but
+    never chooses a model. A reply from the cache is marked `reused`, and counts in neither `usage` nor `max_cost`. The
+    limit on calls in flight falls after a 429 and climbs back.
+
+    Past `deadline` or `max_cost`, the decision is an error whose fault has the kind "deadline" or "budget", unless the
+    checks that finished settle it whatever the others would have said. A route that still needs the judge model has
+    not finished. `weighted`, a rule of your own and a claim-by-claim check are never settled in part.
     """
     if isinstance(policy, str | Path):
         policy = Policy.read(policy)

@@ -75,7 +75,7 @@ class Limits(BaseModel):
 
 
 class Options(BaseModel):
-    """Each field is described in docs/settings.md. None leaves the choice to the model's defaults."""
+    """`CommonSettings` describes each field. None leaves the choice to the model's defaults."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 

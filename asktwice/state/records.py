@@ -179,30 +179,64 @@ class Suggestion(BaseModel):
 class Decision(BaseModel):
     """What the gate made of one question. Only `answer` and `text` are fit to show to an end user.
 
-    `claims` are spans of `draft`. `trimmed` says that the doubted ones were cut from `answer`. `id`, `time` and
-    `seconds` are None in a decision that was imported, or stored by the first release.
+    `id`, `time` and `seconds` are None in a decision that was imported, or stored by the first release.
     """
 
     status: Status
+    """`answered`, `abstained` or `error`."""
     answer: str | None = None
+    """The answer, or None unless answered."""
     text: str
+    """The answer, the abstention message, or what went wrong."""
     draft: str | None = None
+    """The answer that was checked.
+
+    It is None where the model failed or declined to give one.
+    """
     reason: str
+    """Why the gate decided so."""
     doubt: float | None = None
+    """From 0 to 1; higher means more likely wrong.
+
+    It is None on an error. Checks that a deadline or budget cut short count as objecting.
+    """
     claims: list[Claim] = Field(default_factory=list)
+    """The checked spans of the draft, each with a `verdict` and `evidence`."""
     trimmed: bool = False
+    """Whether doubted claims were cut from `answer`."""
     fault: Fault | None = None
+    """On an error, its `kind` and a `message` that is safe to show.
+
+    After a provider's 429, it also has `retry_after`.
+    """
     suggestion: Suggestion | None = None
+    """With `suggest`, an unchecked answer that is often wrong."""
     signals: list[Signal] = Field(default_factory=list)
+    """Each check's `score`, and whether it `objects`.
+
+    A draft that failed or was declined adds a signal named `direct`.
+    """
     traces: dict[str, Trace] = Field(default_factory=dict)
+    """Each route's `answer`, `steps` and raw `calls`."""
     plan: PlanRecord | None = None
+    """The subquestions that were followed, if any."""
     usage: Usage = Field(default_factory=Usage)
+    """The calls, tokens and US dollars spent.
+
+    It counts the calls that got a reply. `cost` is None where a price is unknown.
+    """
     question: str
+    """What was asked."""
     model: str
+    """The model that answered."""
     method: str
+    """The method that ran."""
     id: str | None = None
+    """A unique id."""
     time: str | None = None
+    """When it was made, in UTC."""
     seconds: float | None = None
+    """How long it took."""
 
     def stamp(self, seconds: float, given_id: str | None = None) -> Self:
         """Give it a unique id, the time in UTC, and how long it took."""

@@ -13,7 +13,11 @@ def command(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="A table with id and correct, or id and answer.")],
     verbose: options.Verbose = False,
 ) -> None:
-    """Store people's verdicts on drafts. They outrank a judge's."""
+    """Store people's verdicts on drafts. They outrank a judge's.
+
+    The rules compare an `answer` with the draft, which suits short answers. A blank row erases no label, and a later
+    file replaces one. If any row cannot be used, nothing is stored.
+    """
     from asktwice.evals.labelling.verdicts import label
 
     done = label(folder, file)

@@ -80,7 +80,15 @@ def command(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Check all, estimate the cost, and call nothing.")] = False,
     verbose: options.Verbose = False,
 ) -> None:
-    """Run methods, regimes and probes on sets of questions, and keep every reply and result."""
+    """Run methods, regimes and probes on sets of questions, and keep every reply and result.
+
+    A method also gives results for the direct answer and for the regimes among its checks, unless it checks claims or
+    the file has drafts. With --second-model, a method is filed as in vote+second-model, so run once without it to have
+    both. A worked example that is also one of the questions is left out of the prompts, but a paraphrase is not found.
+
+    A second run on a folder waits for the first. If an earlier run kept a column named context or draft as your own,
+    it stays so until you pass --column context=context or draft=draft.
+    """
     arguments = dict(locals())
     from asktwice.evals.grid.spec import Grid, read_grid_file
     from asktwice.state.options import Options

@@ -1,4 +1,10 @@
-"""A run's results as rows for other tools: JSONL is exact, and CSV is safe to open in a spreadsheet."""
+"""A run's results as rows for other tools: JSONL is exact, and CSV is safe to open in a spreadsheet.
+
+Besides the fields of its decision, trace or finding, a row has its question, its grade and its conditions. `correct` is
+empty where there is no gold answer or label, or where the answer or its grading failed (see `grade_error`). To decline
+is not correct. `consistent` says whether a regime agrees with Direct, if that ran. `chosen_method` is the one that
+`auto` chose, and a claim has `true` where the draft's parts are labelled.
+"""
 
 import csv
 import json

@@ -2,12 +2,14 @@
 
 import re
 import shlex
+import tomllib
 from pathlib import Path
 
 import pytest
 
 from asktwice.evals import read_run
 from asktwice.evals.datasets import load
+from asktwice.evals.grid.spec import Grid
 from tests.support import Script, Server
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -39,6 +41,17 @@ def test_the_files_on_the_datasets_page_are_read(tmp_path):
         (file := tmp_path / "questions.csv").write_text(text)
         found += [(item.gold, item.correct, item.extra) for item in load(file).items]
     assert found == [(("Dublin",), None, {"topic": "books"}), ((), True, {}), ((), False, {})]
+
+
+def test_the_evaluating_page_runs_questions_and_drafts(shell, capsys):
+    first, replies, _ = blocks("evaluating", "sh")
+    Path("replies.csv").write_text(blocks("datasets", "csv")[1])
+    shell(first + replies)
+    assert Path("results.csv").read_text("utf-8-sig").count(",example,") == 4
+    assert list(read_run("runs/replies").decisions.sort_values("correct")["status"]) == ["abstained", "answered"]
+    assert Grid.read(tomllib.loads(*blocks("evaluating", "toml"))).max_calls == 5000
+    exec(blocks("evaluating", "python")[0].replace('"dba-a")', '"dba-a", limit=2)'), {})
+    assert "answered" in capsys.readouterr().out
 
 
 def test_the_faithfulness_page_runs_every_probe(shell, capsys):

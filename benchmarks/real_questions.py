@@ -1,6 +1,6 @@
 """Runs the methods live on questions that people asked, and ranks each one's doubt against the grades.
 
-Usage: python -m benchmarks.real_questions EVOUNA_FILE OUT [--limit N] [--model NAME] [--report-only]
+Usage: python -m benchmarks.real_questions EVOUNA_FILE OUT [--limit N] [--model NAME] [--methods ...] [--report-only]
 
 The questions are TriviaQA's and Natural Questions', as in EVOUNA (Wang et al., 2023), in a seeded order that takes
 turns between the two. A run can be stopped, reported on and continued.
@@ -28,8 +28,7 @@ from asktwice.nodes.contracts import RegisteredCheck, uses
 from asktwice.prompts import Prompt
 from asktwice.state.records import Trace
 
-FIRST = "adaptive+confidence"
-METHODS = [FIRST, "confidence", "adaptive", "dba-i", "ays", "self-consistency", "ask-back"]
+METHODS = ["adaptive+confidence", "confidence", "adaptive", "dba-i", "ays", "self-consistency", "ask-back"]
 
 TURN_ROUND = Prompt(
     system="Turn the question round: state the answer in it, and ask for one name or fact that it gave. "
@@ -79,7 +78,7 @@ def write_questions(source: Path, limit: int, path: Path) -> None:
     path.write_text("".join(json.dumps(line) + "\n" for line in lines))
 
 
-def report(rows: pd.DataFrame) -> None:
+def report(rows: pd.DataFrame, first: str) -> None:
     """On the questions that every method has decided. An interval is a paired bootstrap over them."""
     errors = rows[rows["status"] == "error"].groupby("method").size().to_dict()
     rows = rows[rows["status"] != "error"].dropna(subset=["correct"])
@@ -96,7 +95,7 @@ def report(rows: pd.DataFrame) -> None:
         stopped = own.set_index("id")["status"][doubts.index].to_numpy() == "abstained"
         print(
             f"{name:<20} AUROC {roc_auc_score(wrong, doubts[name]):.3f} {np.round(percentiles(scores[name]), 2)}, "
-            f"{FIRST} less this {np.round(percentiles(scores[FIRST] - scores[name]), 2)}, "
+            f"{first} less this {np.round(percentiles(scores[first] - scores[name]), 2)}, "
             f"stops {stopped[wrong].sum()} wrong and {stopped[~wrong].sum()} right, {own['calls'].mean():.1f} calls"
         )
 
@@ -107,14 +106,16 @@ def main() -> None:
     parser.add_argument("out", type=Path)
     parser.add_argument("--limit", type=int, default=150)
     parser.add_argument("--model", default="local")
+    parser.add_argument("--methods", nargs="+", default=METHODS, help="the rest are compared with the first")
     parser.add_argument("--report-only", action="store_true")
     given = parser.parse_args()
     CHECKS["ask-back"] = RegisteredCheck("ask-back", ask_back, None, uses("subquestion"))
     if not given.report_only:
         given.out.mkdir(parents=True, exist_ok=True)
         write_questions(given.questions, given.limit, path := given.out / "evouna.jsonl")
-        evals.run(path, given.out, models=given.model, methods=METHODS, reference_date="2026-12-25", timeout=3000)
-    report(evals.read_run(given.out).decisions)
+        evals.run(path, given.out, models=given.model, methods=given.methods, reference_date="2026-12-25", timeout=3000)
+    decisions = evals.read_run(given.out).decisions
+    report(decisions[decisions["method"].isin(given.methods)], given.methods[0])
 
 
 if __name__ == "__main__":

@@ -20,7 +20,6 @@ CHECKS = {
     "ic-idk": "Asks again, after examples of saying “I don't know”.",
     "self-consistency": "Asks several more times with some randomness, and counts the answers that agree.",
     "confidence": "Reads how likely the model found the words of its own answer, with no extra call.",
-    "ask-back": "Gives the model its answer, and asks back for a detail of the question.",
     "grounded": "Checks each claim of the answer against the documents that came with the question.",
     "claims": "Asks each claim of the answer again, as a question of its own.",
 }

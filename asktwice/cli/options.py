@@ -8,8 +8,8 @@ from typer import Option
 MODEL_HELP = "local, openai:NAME, openai:NAME@URL, google:NAME or PROVIDER:NAME. Default: ASKTWICE_MODEL, else local."
 METHOD_HELP = (
     "dba-a, dba-i, dba-f, ays, ic-idk, self-consistency, ensemble-a, ensemble-i, vote, cascade, weighted, "
-    "adaptive, grounded or claims. Or checks joined by +, as in cot+ays. Default: auto, which is grounded with a "
-    "context, claims for a long answer, else dba-a (dba-i for local)."
+    "adaptive, confidence, grounded or claims. Or checks joined by +, as in cot+ays. Default: auto, which is grounded "
+    "with a context, claims for a long answer, else dba-a (dba-i for local)."
 )
 REGIME_HELP = "direct, few-shot, assistive, incremental, self-ask, cot, cot-decomposition or factored."
 

@@ -28,6 +28,7 @@ def command(
     requests_per_minute: options.RequestsPerMinute = None,
     max_calls: options.MaxCalls = None,
     max_cost: options.MaxCost = None,
+    prices: options.Prices = None,
     reasoning_effort: options.ReasoningEffort = None,
     max_tokens: options.MaxTokens = None,
     timeout: options.Timeout = None,

@@ -41,6 +41,7 @@ def command(
     retries: Annotated[int, Option(metavar="N", help="Further attempts at each call of a check.")] = 2,
     deadline: options.Deadline = None,
     max_cost: options.DecisionCost = None,
+    prices: options.Prices = None,
     cache: Annotated[bool, Option("--cache", help="Pay for no call of a check twice.")] = False,
     at_once: Annotated[int, Option(min=1, metavar="N", help="Requests that are worked on at once.")] = 128,
     queue: Annotated[int, Option(min=0, metavar="N", help="Further requests that may wait.")] = 512,

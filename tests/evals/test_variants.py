@@ -4,6 +4,7 @@ import json
 import re
 import shlex
 import shutil
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
@@ -50,7 +51,7 @@ def test_a_rerun_with_another_judge_is_a_row_of_its_own_with_its_own_grades(go):
     found = go(main, methods="dba-a", judge=model("kind", **LENIENT))
     assert column(found, "correct") == {"dba-a": False, "ays": False, "dba-a@2": True}
     assert [name.split("#")[0].split(":")[-1] for name in column(found, "grader").values()] == ["main", "main", "kind"]
-    assert set(found.decisions["asktwice_version"]) == {"0.1.0"}
+    assert set(found.decisions["asktwice_version"]) == {version("asktwice")}
     regimes = {row["regime"]: row["accuracy_change"] for row in found.figures()["regimes"]}
     assert regimes == {"direct": 0, "assistive": 1, "direct@2": 0, "assistive@2": 0}
     (graders, judges) = section(found.folder).figures["agreement"]

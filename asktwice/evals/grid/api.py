@@ -21,7 +21,7 @@ Sources = str | Path | Sequence[str | Path]
 
 
 class RunSettings(RegimeSettings, total=False):
-    """Each is described in docs/evaluating.md."""
+    """`asktwice run --help` describes each."""
 
     models: ModelLike | Sequence[ModelLike] | Mapping[str, ModelLike] | None
     methods: Sequence[str | Sequence[str]] | None

@@ -36,7 +36,7 @@ Paths = Annotated[tuple[str | Path, ...], BeforeValidator(_several)]
 
 
 class Grid(BaseModel):
-    """Each field is described in docs/evaluating.md. `models` may be a dict, from a name of the caller's choice."""
+    """`asktwice run --help` describes each field. `models` may be a dict, from a name of the caller's choice."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 

@@ -31,7 +31,7 @@ from asktwice.store import Label, Result, Store
 
 logger = logging.getLogger(__name__)
 
-_OF_A_GRID = ("grader", "judge", "plugins", "concurrency", "requests_per_minute", "max_calls", "max_cost")
+_OF_A_GRID = ("grader", "judge", "plugins", "concurrency", "requests_per_minute", "max_calls", "max_cost", "prices")
 _OF_A_JUDGE = ("prompts", "judge_examples", "grader_examples", "max_tokens", "reasoning_effort", "timeout", "retries")
 _FILTERS = {"models": "model", "datasets": "dataset", "only": "name"}
 _SECONDS_TO_STOP = 5

@@ -84,7 +84,7 @@ def test_each_method_counts_the_calls_that_it_would_have_made(imported):
     usage = {name: result.record.usage for name, result in results.items() if result.label.kind == "method"}
     assert {name: spent.calls for name, spent in usage.items()} == {
         **{"dba-a": 2, "dba-i": 4, "ays": 2, "ic-idk": 2, "self-consistency": 7},
-        **{"ensemble-a": 3, "ensemble-i": 5, "vote": 8, "cascade": 3, "weighted": 8},
+        **{"ensemble-a": 3, "ensemble-i": 5, "vote": 8, "cascade": 3, "weighted": 8, "adaptive": 5},
     }
     assert {spent.cost for spent in usage.values()} == {None}
 

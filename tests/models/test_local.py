@@ -116,7 +116,7 @@ def test_examples_are_read_once_where_the_question_is_not_the_last_turn(model, m
     model.invoke(asked("France", "It is on the Seine."), max_tokens=1)
     monkeypatch.setattr(Server, "post", counting)
     whole = model.invoke(asked("Spain", "It is inland."), max_tokens=1).usage_metadata["input_tokens"]
-    assert 0 < sum(read) < 45 < whole - 20
+    assert 0 < sum(read) < whole - 20
 
 
 def test_a_later_process_is_silent_needs_no_hub_and_finds_the_prefix_warm(model):

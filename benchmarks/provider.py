@@ -56,6 +56,37 @@ def write_questions(path, count):
     return str(path)
 
 
+def facts(number):
+    """A long answer about a book: each sentence, the question that it answers, and that answer."""
+    book, name = f"Book {number}", _word(number).title()
+    return [
+        (f"{book} was written by Ann {name}.", f"Who wrote {book}?", f"Ann {name}"),
+        (f"{book} came out in 1897.", f"In which year did {book} come out?", "1897"),
+        (f"{book} is set in Dublin.", f"In which city is {book} set?", "Dublin"),
+        (f"{book} has 27 chapters.", f"How many chapters does {book} have?", "27"),
+    ]
+
+
+def story(number):
+    return " ".join(sentence for sentence, _, _ in facts(number))
+
+
+def _on_claims(system, asked, number):
+    """The replies that long answers need, for asktwice's prompts and for UQLM's."""
+    listed = list(enumerate(facts(number), 1))
+    if "natural language inference" in system:
+        return "Yes"
+    if "fact pieces" in asked:
+        return "\n".join(f"### {sentence}" for _, (sentence, _, _) in listed)
+    if "prepare a fact check" in system:
+        return "\n".join(f"{at}. {question} | {answer}" for at, (_, question, answer) in listed)
+    if "check the numbered claims" in system:
+        return "\n".join(f'{at}. supported: "{sentence}"' for at, (sentence, _, _) in listed)
+    if asked.startswith("Tell me about"):
+        return story(number)
+    return next((f"Answer: {answer}" for _, (_, question, answer) in listed if asked.startswith(question)), None)
+
+
 def _word(number):
     return str(number).translate(str.maketrans("0123456789", "bcdfghjklm"))
 
@@ -73,7 +104,7 @@ def _reply(system, asked, sampled):
         return f"equivalent: {int(number % 4 == 1)}"
     if "reference answer" in system:
         return "correct: 0"
-    return random.choice([town, other]) if sampled and number % 2 else town
+    return _on_claims(system, asked, number) or (random.choice([town, other]) if sampled and number % 2 else town)
 
 
 def _body(request):

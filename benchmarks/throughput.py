@@ -92,11 +92,11 @@ def measure(server, *command, calls=True):
     return Cost(wall, cpu, ticks / os.sysconf("SC_CLK_TCK"), used.ru_maxrss / 1024)
 
 
-def run(server, scratch, questions, in_flight=IN_FLIGHT):
-    """One whole `dba-a` command into a new folder, and that folder."""
+def run(server, scratch, questions, in_flight=IN_FLIGHT, method="dba-a", write=write_questions):
+    """One whole command into a new folder, and that folder."""
     folder = Path(tempfile.mkdtemp(dir=scratch))
-    source = write_questions(folder / "questions.csv", questions)
-    flags = ["--out", folder, "--model", f"openai:{MODEL}", "--concurrency", in_flight]
+    write(source := folder / "questions.csv", questions)
+    flags = ["--out", folder, "--model", f"openai:{MODEL}", "--method", method, "--concurrency", in_flight]
     return measure(server, sys.executable, "-m", "asktwice", "run", source, *flags), folder
 
 

@@ -2,15 +2,19 @@
 
 LangGraph ends a step only when all its nodes have. So whatever must wait for the draft or for the plan goes inside
 that branch, where it holds up no other.
+
+A `flat` branch, for `flat.py`, calls the same nodes without a subgraph.
 """
 
-from collections.abc import Mapping, Sequence
+import asyncio
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from langchain_core.runnables import Runnable
 from langgraph.graph import START, StateGraph
 
-from asktwice.graphs.regime import compile_regime, perform
+from asktwice.graphs.regime import compile_regime, perform, regime_nodes
 from asktwice.graphs.regimes.direct import DIRECT
 from asktwice.nodes import planner
 from asktwice.nodes.asker import Asker
@@ -25,23 +29,38 @@ from asktwice.state.task import Task
 Branch = Runnable[Any, Data]
 
 
-def build_branches(config: Config, checks: Sequence[RegisteredCheck], *, with_direct: bool) -> dict[str, Branch]:
+def build_branches(
+    config: Config, checks: Sequence[RegisteredCheck], *, with_direct: bool, flat: bool = False
+) -> dict[str, Branch]:
+    route, join = partial(_route, config=config, flat=flat), partial(_group, flat=flat)
     free: dict[str, Branch] = {}
     planned: dict[str, Branch] = {}
     drafted: dict[str, Branch] = {}
     for check in checks:
         group = drafted if not check.route or check.route.needs_draft else planned if check.uses_plan else free
-        group[check.name] = _route(check.route, config) if check.route else _alone(check, config)
-    branches = {"decomposed": _group("decomposed", "plan", _plan(config), planned), **free} if planned else free
+        group[check.name] = route(check.route) if check.route else _alone(check, config)
+    branches = {"decomposed": join("decomposed", "plan", _plan(config), planned), **free} if planned else free
     if not with_direct:
         return {**drafted, **branches}
-    direct = _route(next((check.writer for check in checks if check.writer), DIRECT), config)
+    direct = route(next((check.writer for check in checks if check.writer), DIRECT))
     if drafted:
-        return {"drafted": _group("drafted", "direct", direct, drafted), **branches}
+        return {"drafted": join("drafted", "direct", direct, drafted), **branches}
     return {"direct": direct, **branches}
 
 
-def _route(regime: Regime, config: Config) -> Branch:
+async def side_by_side(nodes: Iterable[Branch], state: Data) -> Data:
+    """The state after one step of a flat gate."""
+    return _merged(state, *await asyncio.gather(*(node.ainvoke(state) for node in nodes)))
+
+
+def _merged(state: Data, *updates: Data) -> Data:
+    """Each field of `Findings` is a dictionary, and `planning` has one writer."""
+    for update in updates:
+        state = state | {field: (state.get(field) or {}) | found for field, found in update.items()}
+    return state
+
+
+def _route(regime: Regime, config: Config, flat: bool) -> Branch:
     """A regime as a node. It is skipped where what it needs is missing, and Direct where the caller gave a draft."""
 
     def enter(state: BranchState) -> Data | None:
@@ -56,7 +75,18 @@ def _route(regime: Regime, config: Config) -> Branch:
         """The decision holds the plan once, for all its traces."""
         return {"traces": {regime.name: {**output["trace"], "plan": None}}}
 
-    return Subgraph(compile_regime(regime, config), enter, leave, route=regime.name)
+    if not flat or regime.wire:
+        return Subgraph(compile_regime(regime, config), enter, leave, route=regime.name)
+    nodes = regime_nodes(regime, config).values()
+
+    async def in_order(state: BranchState) -> Data:
+        if (own := enter(state)) is None:
+            return {}
+        for node in nodes:
+            own |= await node.ainvoke(own)
+        return leave(own)
+
+    return Node(in_order)
 
 
 def _alone(check: RegisteredCheck, config: Config) -> Branch:
@@ -82,8 +112,15 @@ def _plan(config: Config) -> Branch:
     return Node(plan)
 
 
-def _group(name: str, first_name: str, first: Branch, then: Mapping[str, Branch]) -> Branch:
+def _group(name: str, first_name: str, first: Branch, then: Mapping[str, Branch], flat: bool) -> Branch:
     """One node, and after it, side by side, those that need its result."""
+
+    async def in_order(state: Data) -> Data:
+        found = await first.ainvoke(state)
+        return _merged(found, *await asyncio.gather(*(each.ainvoke(_merged(state, found)) for each in then.values())))
+
+    if flat:
+        return Node(in_order)
     graph = StateGraph(BranchState, output_schema=Findings)
     graph.add_node(first_name, first)
     graph.add_edge(START, first_name)

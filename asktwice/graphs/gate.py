@@ -1,8 +1,6 @@
 """The gate (Madhwal et al., figure 3): Direct and the checks' branches in parallel, then judge, then abstain."""
 
 from collections.abc import Sequence
-from dataclasses import replace
-from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any, Unpack, cast
@@ -10,26 +8,19 @@ from typing import Any, Unpack, cast
 from langgraph.graph import START, StateGraph
 
 from asktwice.errors import InputError
-from asktwice.extend.registry import CHECKS
-from asktwice.graphs.branches import build_branches
 from asktwice.graphs.compiled import Gate, as_gate
-from asktwice.graphs.log import open_log, record
+from asktwice.graphs.gate_steps import GateSteps, Stage
+from asktwice.graphs.log import open_log
 from asktwice.graphs.methods import choose_method
 from asktwice.graphs.policy import apply_policy
-from asktwice.graphs.telemetry import describe
-from asktwice.models.allowance import Allowance
 from asktwice.models.names import ModelLike
-from asktwice.nodes.abstain import abstain, worded
 from asktwice.nodes.config import NLI, RULES, CommonSettings, Config, Judge, RegimeSettings
-from asktwice.nodes.decision_rules import AUTO, CONFIDENCE, GROUNDED, Evidence, Method
-from asktwice.nodes.judge import judge, task_of
+from asktwice.nodes.decision_rules import AUTO, GROUNDED, Method
 from asktwice.nodes.routes import DECOMPOSED
 from asktwice.nodes.runnables import Node
 from asktwice.state.options import Limits
 from asktwice.state.policy import AMONG, Policy
-from asktwice.state.records import Signal, Trace
-from asktwice.state.schemas import BranchState, Data, GateInput, GateOutput, GateState
-from asktwice.state.task import Task
+from asktwice.state.schemas import BranchState, GateInput, GateOutput, GateState
 from asktwice.store.log import Log
 
 
@@ -110,73 +101,40 @@ def build_gate(
 
 def compile_gate(config: Config, method: Method, log: Log | None = None, *, for_context: bool = True) -> Gate:
     """A gate that is not built `for_context` takes none from the state of a host graph."""
-    config = replace(config, logprobs=config.logprobs or CONFIDENCE in method.checks)
-
-    async def read_question(state: GateState) -> Data:
-        """Check the input, and clear what an earlier question left on the thread."""
-        task = Task.read(state)
-        if task.context is None and GROUNDED in method.checks:
-            raise InputError(f"The method {method.name} needs a context: pass `context`, or --context FILE.")
-        if not any(CHECKS[name].writer for name in method.for_task(task).checks):
-            task.draft = task.draft.strip()
-        return {"task": task.model_dump(), **dict.fromkeys(("traces", "planning", "signals", "decision"))}
-
-    async def decide(state: BranchState) -> Data:
-        task = task_of(state)
-        decision = abstain(method_for(state), _evidence(state, task), config.model.name, config.options)
-        allowance = Allowance.current()
-        describe(await worded(decision.stamp(allowance.seconds, allowance.decision_id), config.abstain_message))
-        record(log, decision, task)
-        return {"decision": decision.model_dump()}
-
-    def method_for(state: BranchState) -> Method:
-        return method.for_task(Task.model_validate(state["task"])) if method.alternatives else method
+    steps = GateSteps(config, method, log)
 
     async def choose(state: BranchState) -> Any:
-        return stages[method_for(state).name]
+        return stages[steps.method_for(state).name]
 
     def split(state: BranchState) -> list[str]:
-        return tiebreak if method.needs(_evidence(state, task_of(state))) != method.checks else ["abstain"]
+        return tiebreak if steps.needs_tiebreak(state) else ["abstain"]
 
     graph = StateGraph(GateState, input_schema=GateInput, output_schema=GateOutput)
-    graph.add_node("read_question", Node(read_question))
+    graph.add_node("read_question", Node(steps.read_question))
     graph.add_edge(START, "read_question")
-    stages = {method.name: _add_stage(graph, config, method.checks)}
-    graph.add_node("abstain", Node(decide))
+    stages = {method.name: _add_stage(graph, steps.stages[method.name])}
+    graph.add_node("abstain", Node(steps.decide))
     for other in method.alternatives:
-        stages[other.name] = _add_stage(graph, config, other.checks, prefix=f"{other.name}_")
+        stages[other.name] = _add_stage(graph, steps.stages[other.name], f"{other.name}_")
         graph.add_edge(f"{other.name}_judge", "abstain")
     if method.alternatives:
         graph.add_conditional_edges("read_question", cast(Any, Node(choose)), list(chain(*stages.values())))
     else:
         for branch in stages[method.name]:
             graph.add_edge("read_question", branch)
-    if method.tiebreak:
-        tiebreak = _add_stage(graph, config, method.tiebreak, prefix="tiebreak_", first=False)
+    if steps.tiebreak:
+        tiebreak = _add_stage(graph, steps.tiebreak, "tiebreak_")
         graph.add_conditional_edges("judge", split, [*tiebreak, "abstain"])
-    graph.add_edge("tiebreak_judge" if method.tiebreak else "judge", "abstain")
+    graph.add_edge("tiebreak_judge" if steps.tiebreak else "judge", "abstain")
     graph.set_finish_point("abstain")
-    return as_gate(graph, config, method, log, for_context=for_context)
+    return as_gate(graph, steps.config, method, log, for_context=for_context)
 
 
-def _add_stage(
-    graph: StateGraph[Any, Any, Any, Any], config: Config, names: Sequence[str], prefix: str = "", *, first: bool = True
-) -> list[str]:
-    """Add the branches of these checks and the judge that waits for them all. Returns the branches' names."""
-    checks = [CHECKS[name] for name in names]
-    branches = {prefix + name: each for name, each in build_branches(config, checks, with_direct=first).items()}
-    for name, branch in branches.items():
-        graph.add_node(name, branch)
+def _add_stage(graph: StateGraph[Any, Any, Any, Any], stage: Stage, prefix: str = "") -> list[str]:
+    """Returns the names of the stage's branches."""
+    for name, branch in stage.branches.items():
+        graph.add_node(prefix + name, branch)
         # One superstep, so the judge runs once. With a joint edge, a pause in `langgraph dev` names no next node.
-        graph.add_edge(name, f"{prefix}judge")
-    graph.add_node(f"{prefix}judge", Node(partial(judge, config, checks, first)))
-    return list(branches)
-
-
-def _evidence(state: BranchState, task: Task) -> Evidence:
-    planning = Trace.model_validate(state["planning"] or {})
-    names = sorted(state["traces"], key=lambda name: name != "direct")
-    traces = {name: Trace.model_validate(state["traces"][name]) for name in names}
-    traces |= {"planner": planning} if planning.stopped else {}
-    signals = {name: Signal.model_validate(signal) for name, signal in state["signals"].items()}
-    return Evidence(task.question, task.draft or None, signals, traces, planning.plan)
+        graph.add_edge(prefix + name, f"{prefix}judge")
+    graph.add_node(f"{prefix}judge", stage.judge)
+    return [prefix + name for name in stage.branches]

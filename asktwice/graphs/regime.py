@@ -38,8 +38,8 @@ async def perform(action: Action, asker: Asker, name: str = "") -> None:
         trace.error = trace.fault.text
 
 
-def compile_regime(regime: Regime, config: Config) -> Graph:
-    """A graph from a question to a trace. Once the trace has an answer or has stopped, its nodes do nothing."""
+def regime_nodes(regime: Regime, config: Config) -> dict[str, Node]:
+    """Once the trace has an answer or has stopped, the nodes do nothing."""
 
     async def read_question(state: RegimeState) -> Data:
         task = Task.read(state)
@@ -61,15 +61,20 @@ def compile_regime(regime: Regime, config: Config) -> Graph:
 
         return Node(run)
 
+    return {BEGIN: Node(read_question), **{action.__name__: node(action) for action in regime.nodes}}
+
+
+def compile_regime(regime: Regime, config: Config) -> Graph:
+    """A graph from a question to a trace."""
+    nodes = regime_nodes(regime, config)
     takes: Any = RegimeInput if regime.reasons else GateInput if regime.needs_draft else RouteInput
     graph = StateGraph(RegimeState, input_schema=takes, output_schema=RegimeOutput)
-    graph.add_node(BEGIN, Node(read_question))
+    for name, node in nodes.items():
+        graph.add_node(name, node)
     graph.add_edge(START, BEGIN)
-    for action in regime.nodes:
-        graph.add_node(action.__name__, node(action))
     if regime.wire:
         regime.wire(graph)
     else:
-        for first, then in pairwise([BEGIN, *(action.__name__ for action in regime.nodes), END]):
+        for first, then in pairwise([*nodes, END]):
             graph.add_edge(first, then)
     return graph.compile(name=regime.name)

@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from datetime import date
 from typing import Any
 
+from langchain_core.runnables import Runnable
+
 from asktwice.errors import InputError, look_up
 from asktwice.evals.datasets import Dataset, Item
 from asktwice.evals.grid.demonstrations import held_apart
@@ -15,7 +17,7 @@ from asktwice.evals.probes.experiment import Subject
 from asktwice.evals.redecide import goes_by_claims
 from asktwice.extend.registry import find
 from asktwice.graphs.fingerprint import fingerprint, graded_by, is_released_alike, method_uses
-from asktwice.graphs.gate import compile_gate
+from asktwice.graphs.flat import flat_gate
 from asktwice.graphs.methods import choose_method
 from asktwice.graphs.regime import compile_regime
 from asktwice.graphs.regimes import REGIMES
@@ -23,7 +25,7 @@ from asktwice.models.model import Model
 from asktwice.nodes.config import Config
 from asktwice.nodes.contracts import uses
 from asktwice.nodes.decision_rules import AUTO, CONFIDENCE, GROUNDED, SECOND_MODEL, Method
-from asktwice.nodes.runnables import Graph
+from asktwice.state.schemas import Data
 from asktwice.store import Finding, Kind, Label, Result, Row, Store
 from asktwice.store.items import item_digest
 
@@ -90,7 +92,7 @@ class Cell:
             *self.probes,
         ]
         self.filed = {label: label.under(self.variant) for label in self.labels}
-        self._graphs: dict[Label, Graph] = {}
+        self._graphs: dict[Label, Runnable[Any, Data]] = {}
         self._subjects: dict[str, Subject] = {}
         self._done = {label: bytearray(len(dataset.items)) for label in self.labels}
         self._released: dict[Label, dict[str, Any]] = {}
@@ -139,10 +141,10 @@ class Cell:
                 self._released, self._done = {}, {label: bytearray(len(done)) for label, done in self._done.items()}
         return bool(self._released)
 
-    def graph(self, label: Label) -> Graph:
+    def graph(self, label: Label) -> Runnable[Any, Data]:
         if label not in self._graphs:
             self._graphs[label] = (
-                compile_gate(self.config, self.methods[label.name])
+                flat_gate(self.config, self.methods[label.name])
                 if label.kind == "method"
                 else compile_regime(self.regimes[label.name], self.config)
             )

@@ -8,7 +8,10 @@ from asktwice.plans import Plan
 
 _WORD = re.compile(r"[^\W_]+")
 _FILLER = {"who", "what", "which", "is", "was", "are", "were", "the", "a", "of", "in", "name"}
-_NAMING = ("as", "called", "named", "known", "full", "this", "that", "person")
+_NAMING = ("as", "called", "named", "known", "full", "this", "that", "person", "answer", "to", "question", "final")
+_REMARK = re.compile(
+    r"\([^?]*\)\.?|\[[^?]*\]\.?|(?:none|n/a|done|no (?:\w+ ){0,2}(?:steps?|\w*questions?))\b[^?]*", re.I
+)
 _ASKS = {
     "a year": r"\b(?:what|which) year\b|\b(?:what|which) (?:is|was) the (?:\w+ )?year\b",
     "a date": r"^(?:since |until )?when\b|\bwhen\W*$|\b(?:what|which) date\b",
@@ -59,7 +62,9 @@ def _texts(plan: Plan) -> list[str]:
 
 
 def without_empty_end(plan: Plan, question: str) -> Plan:
-    """Drop a last step that only asks for the answer before it again: "Who was #1?", "Which country is #1?"."""
+    """Drop a last step that asks for the answer before it again ("Who was #1?"), or is a remark ("No more steps")."""
+    while len(plan.steps) > 1 and not plan.steps[-1].needs and _REMARK.fullmatch(plan.steps[-1].question):
+        plan = Plan(steps=plan.steps[:-1])
     while len(plan.steps) > 1 and list(plan.steps[-1].needs) == [plan.steps[-2].name]:
         *earlier, last = _texts(plan)
         said = _content(last.replace("_'s", "_"))
@@ -74,7 +79,11 @@ def without_empty_end(plan: Plan, question: str) -> Plan:
 def fatal_faults(plan: Plan, question: str, choices: Sequence[str]) -> Iterator[str]:
     """Faults that leave the plan no independent route to this question's answer."""
     whole, asked = "\n".join(_texts(plan)), " ".join([question, *choices])
-    if _missing(whole, asked) and (names := _missing(asked, "")) and _missing(asked, whole) == names:
+    # Both ways, since a question typed in lower case shows its names only in the plan.
+    if all(
+        (names := _missing(one, "")) and _missing(one, other) == names
+        for one, other in ((asked, whole), (whole, asked))
+    ):
         yield "The plan is about another question: it has none of this one's names or numbers. Keep to its language."
     for number, text in enumerate(_texts(plan), 1):
         # A comparison may end by asking the question again with the facts put in.

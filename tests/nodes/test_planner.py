@@ -124,11 +124,23 @@ def test_another_model_can_plan_and_a_given_plan_needs_none():
         ("Who was Ada's paternal grandfather?", "Who was the father of Ada?", "Who was the father of #1?", True),
         ("What is the birthplace of Emma's author?", "Who wrote Emma?", "Where was #1 born?", True),
         ("Where is the home of the Mona Lisa?", "Which museum holds the Mona Lisa?", "Where is #1?", True),
+        ("What do bees make?", "Bees produce which food?", "(This needs no splitting.)", False),
+        ("What do bees make?", "Bees produce which food?", "No more subquestions are needed.", False),
+        ("What do bees make?", "Bees produce which food?", "N/A", False),
+        ("What do bees make?", "Bees produce which food?", "#1 is the final answer.", False),
+        ("What is the answer to the Sphinx's riddle?", "What did the Sphinx ask?", "What is the answer to #1?", True),
+        ("Which band sang Don't Speak?", "Who sang Don't Speak?", "No Doubt came from which city?", True),
     ],
 )
 def test_a_last_step_that_asks_nothing_new_is_dropped_without_a_call(question, first, last, is_kept):
     written = without_empty_end(Plan.parse(f"1. {first}\n2. {last}"), question)
     assert len(written.steps) == 1 + is_kept
+
+
+def test_a_question_in_lower_case_shares_its_names_with_the_plan():
+    question = "who played the villain in rocky 4"
+    assert not list(fatal_faults(Plan.parse("1. Who is the villain of Rocky IV?\n2. Who played #1?"), question, []))
+    assert "another question" in faults(question, "1. Who is the villain of Goldfinger?\n2. Who played #1?")
 
 
 def test_the_gate_follows_the_plan_without_its_empty_end():

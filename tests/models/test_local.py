@@ -102,6 +102,13 @@ def test_prefixes_in_rotation_are_not_evaluated_again(model):
     assert {reply.response_metadata["timings"]["prompt_n"] for reply in replies} == {13}
 
 
+def test_samples_read_their_question_once(model):
+    for country in ("Peru", "Chile", "Peru"):
+        reply = model.invoke(capital(country), max_tokens=1, temperature=0.7)
+    # llama.cpp reads the last token again, for its probabilities.
+    assert reply.response_metadata["timings"]["prompt_n"] == 1
+
+
 def test_examples_are_read_once_where_the_question_is_not_the_last_turn(model, monkeypatch):
     def asked(country, thought):
         return [*capital(country, "Answer after some thought."), ("assistant", thought), ("user", "Your answer?")]

@@ -92,21 +92,22 @@ class Engine:
         try:
             server, prefixes = await in_thread(self.load)
             prompt = await _render(server, turns)
-            if await prefixes.restore(server, slot, turns[:-1]) < len(turns) - 1:
-                server = await self._read_opening(slot, turns)
+            # Samples share their whole prompt, and other calls all its turns but the last.
+            opening = turns if sampling.get("temperature") else turns[:-1]
+            if await prefixes.restore(server, slot, opening) < len(opening):
+                server = await self._read_opening(slot, turns, opening)
             return await server.post("/completion", prompt=prompt, id_slot=slot, **sampling)
         finally:
             self._free.put_nowait(slot)
 
-    async def _read_opening(self, slot: int, turns: Turns) -> Server:
-        """Evaluate all turns but the last and save the state, unless another slot has done so meanwhile."""
-        opening = turns[:-1]
+    async def _read_opening(self, slot: int, turns: Turns, opening: Turns) -> Server:
+        """Evaluate the opening and save the state, unless another slot has done so meanwhile."""
         async with self._reading:
             server, prefixes = await in_thread(self.load)  # llama.cpp aborts on a damaged state file.
             if await prefixes.restore(server, slot, opening) < len(opening):
                 server, _ = await in_thread(self.load)
                 # An empty last turn suits every chat template. The server drops it when the real one comes.
-                stem = await _render(server, [*opening, turns[-1] | {"content": ""}])
+                stem = await _render(server, [*opening, *(last | {"content": ""} for last in turns[len(opening) :])])
                 await server.post("/completion", prompt=stem, id_slot=slot, n_predict=0)
                 await prefixes.save(server, slot, opening)
         return server

@@ -4,8 +4,11 @@ import json
 import subprocess
 import sys
 import tempfile
+from pathlib import Path
 
 from tests.support import QUESTION, Server
+
+SHOP = Path("examples/shop.txt").absolute()
 
 
 def main(command):
@@ -21,6 +24,9 @@ def main(command):
         run("run", "example", *model, "--limit", "3", "--out", "run")
         assert json.loads(run("report", "run", "--json").stdout)["abstention"][0]["n"] == 3
         assert "pip install '.[local]'" in run("ask", QUESTION, "--model", "local", code=2).stderr
+        against = ("ask", "How long does a refund take?", "--context", str(SHOP), "--verifier", "rules")
+        assert "Contradicted" in run(*against, "--draft", "Refunds are paid within 30 days.").stdout
+        assert "'local' extra" in run(*against, "--json", code=1).stdout
     print("The installed copy works.")
 
 

@@ -16,7 +16,7 @@ from asktwice.models.client import Client
 from asktwice.models.defaults import EMBEDDED, default_name
 from asktwice.models.failures import Failure
 from asktwice.models.local import DEFAULT_SOURCE, LocalChatModel
-from asktwice.models.model import Model
+from asktwice.models.model import Model, Send
 from asktwice.models.prices import Price, free, list_price
 from asktwice.models.providers import PROVIDERS, any_other
 from asktwice.models.request import Request
@@ -44,6 +44,16 @@ def resolve(model: ModelLike | None, *, needs_key: bool = True) -> Model:
     elif not isinstance(model, Model):
         raise InputError(f"A model is a name or a LangChain BaseChatModel, not {type(model).__name__}.")
     return model
+
+
+def spare_default() -> Model:
+    """The default model, for a gate that may never call it. Without the `local` extra, only a call fails."""
+    try:
+        return resolve(None)
+    except InputError as error:
+        if default_name() != "local":
+            raise
+        return Model("local", f"local:{DEFAULT_SOURCE}", _refusing("could not be loaded", str(error)), EMBEDDED, free)
 
 
 def priced(model: Model, prices: Mapping[str, Price]) -> Model:
@@ -89,14 +99,20 @@ def _named(spec: str, needs_key: bool) -> Model:
     return _hosted(provider, Client(chat, connect, strict=provider in PROVIDERS), name, url)
 
 
-def _keyless(provider: str, name: str, cause: str) -> Model:
+def _refusing(what: str, cause: str) -> Send:
     async def refuse(request: Request, timeout: float) -> Failure:
-        return Failure("fatal", "has no key", cause)
+        return Failure("fatal", what, cause)
 
+    return refuse
+
+
+def _keyless(provider: str, name: str, cause: str) -> Model:
     logger.warning("The run itself will need a key. %s", cause)
     label, url = f"{provider}:{name}", os.environ.get(_URL_VARIABLES.get(provider, ""))
     endpoint = redact(f"{label}@{public_url(url)}", find_secrets(None, url)) if url else label
-    return Model(label, endpoint, refuse, price=list_price(provider.removesuffix("_genai"), name))
+    return Model(
+        label, endpoint, _refusing("has no key", cause), price=list_price(provider.removesuffix("_genai"), name)
+    )
 
 
 def _checked_url(url: str) -> str:

@@ -11,7 +11,7 @@ from asktwice.claims import verify_by_entailment, verify_by_rules
 from asktwice.errors import InputError
 from asktwice.models.entailment import DEFAULT_REPO, EntailmentModel
 from asktwice.models.model import Model
-from asktwice.models.names import ModelLike, note_unused, priced, resolve
+from asktwice.models.names import ModelLike, note_unused, priced, resolve, spare_default
 from asktwice.models.sharing import shared
 from asktwice.prompts import Prompt, load_prompts
 from asktwice.state.claims import Claim, Source
@@ -196,7 +196,8 @@ class Config:
         """Check everything that can be checked without a call, or raise an InputError."""
         judge, planner, second, scorer, verifier = (settings.pop(role, None) for role in HELPERS)
         wording = settings.pop("abstain_message") if callable(settings.get("abstain_message")) else None
-        options, main = Options.read(settings), resolve(model)
+        options = Options.read(settings)
+        main = spare_default() if model is None and verifier is not None else resolve(model)
         if judge is None:
             judge = main if main.defaults.judges_itself else RULES
         if verifier is None:

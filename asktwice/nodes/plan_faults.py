@@ -70,7 +70,8 @@ def without_empty_end(plan: Plan, question: str) -> Plan:
         said = _content(last.replace("_'s", "_"))
         words = said - Counter(_NAMING)
         unasked = _content(question) - _content(" ".join(earlier))
-        if not words <= (_content(earlier[-1]) & _content(question)) or said & unasked:
+        asks_about_it = words and re.search(r"\b(?:in|of) _", last)
+        if not words <= (_content(earlier[-1]) & _content(question)) or said & unasked or asks_about_it:
             break
         plan = Plan(steps=plan.steps[:-1])
     return plan

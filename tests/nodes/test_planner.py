@@ -124,6 +124,7 @@ def test_another_model_can_plan_and_a_given_plan_needs_none():
         ("Who was Ada's paternal grandfather?", "Who was the father of Ada?", "Who was the father of #1?", True),
         ("What is the birthplace of Emma's author?", "Who wrote Emma?", "Where was #1 born?", True),
         ("Where is the home of the Mona Lisa?", "Which museum holds the Mona Lisa?", "Where is #1?", True),
+        ("Who is the captain in Moby-Dick?", "Which whaling novel has a captain?", "Who is the captain in #1?", True),
         ("What do bees make?", "Bees produce which food?", "(This needs no splitting.)", False),
         ("What do bees make?", "Bees produce which food?", "No more subquestions are needed.", False),
         ("What do bees make?", "Bees produce which food?", "N/A", False),

@@ -50,7 +50,11 @@ def build_branches(
 
 async def side_by_side(nodes: Iterable[Branch], state: Data) -> Data:
     """The state after one step of a flat gate."""
-    return _merged(state, *await asyncio.gather(*(node.ainvoke(state) for node in nodes)))
+    return _merged(state, *await _updates(nodes, state))
+
+
+async def _updates(nodes: Iterable[Branch], state: Data) -> list[Data]:
+    return await asyncio.gather(*(node.ainvoke(state) for node in nodes))
 
 
 def _merged(state: Data, *updates: Data) -> Data:
@@ -117,7 +121,7 @@ def _group(name: str, first_name: str, first: Branch, then: Mapping[str, Branch]
 
     async def in_order(state: Data) -> Data:
         found = await first.ainvoke(state)
-        return _merged(found, *await asyncio.gather(*(each.ainvoke(_merged(state, found)) for each in then.values())))
+        return _merged(found, *await _updates(then.values(), _merged(state, found)))
 
     if flat:
         return Node(in_order)
